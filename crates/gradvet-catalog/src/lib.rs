@@ -1,0 +1,1 @@
+//! Describes tensor operators: samples, domains, aliases and error inputs.

@@ -1,0 +1,1 @@
+//! Judges the derivatives of one function, from any tensor library.

@@ -1,0 +1,1 @@
+//! Accurate special functions on scalars and slices.

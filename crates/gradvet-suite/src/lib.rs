@@ -1,0 +1,1 @@
+//! Runs the operator catalog against a tensor library.

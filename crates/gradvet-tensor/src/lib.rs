@@ -1,0 +1,1 @@
+//! Tensors with composable autodiff, vmap and tracing.

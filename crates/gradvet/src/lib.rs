@@ -1,0 +1,1 @@
+//! Catches silently wrong gradients, with a tensor engine as the reference.
