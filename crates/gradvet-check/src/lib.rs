@@ -1,1 +1,27 @@
 //! Judges the derivatives of one function, from any tensor library.
+//!
+//! An adapter wraps a library's function as a [`Function`] on host [`Array`]s. A [`Checker`]
+//! takes it with one ordinary input and returns a [`Report`]. Every numerical decision is made
+//! here; there is no step or tolerance to choose.
+
+mod array;
+mod checker;
+mod function;
+mod guard;
+mod input;
+mod name;
+mod options;
+mod report;
+mod rng;
+
+pub use array::{Array, ArrayError, Buffer, DType, Layout, ViewSteps};
+pub use checker::{Checker, Error};
+pub use function::{Backward, CallError, Function, Outputs, Transform};
+pub use guard::catch_panic;
+pub use input::{Input, Structure};
+pub use name::UnknownName;
+pub use options::{Audience, GradcheckOptions, Options};
+pub use report::{
+    Cause, Check, CheckResult, Claim, Comparison, Entry, Finding, Probe, Report, Verdict,
+};
+pub use rng::Rng;
