@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import points
 import truth
-from mpmath import mpf
+from mpmath import mp, mpf
 from points import Point
 
 ROOT = Path(__file__).parents[2]
@@ -69,6 +69,10 @@ def is_normal(value: mpf, dtype: type[np.floating[Any]]) -> bool:
     return bool(float(np.finfo(dtype).tiny) <= abs(value) <= float(np.finfo(dtype).max))
 
 
+def is_f32(value: float) -> bool:
+    return value == 0 or (is_normal(value, np.float32) and float(np.float32(value)) == value)
+
+
 def label(name: str, row: Point) -> str:
     if name != "polygamma":
         return f"`{name.replace('derivative_', 'derivative::')}`"
@@ -89,8 +93,7 @@ def measure(name: str, common: bool, options: argparse.Namespace, errors: Errors
     for row, (wide, narrow) in zip(rows, evaluate_gradvet(name, rows), strict=True):
         columns = errors[label(name, row)]
         columns["gradvet"].append((relative_error(wide, exact[row]), row))
-        in_f32 = all(v == 0 or (is_normal(v, np.float32) and points.to_f32(v) == v) for v in row)
-        if in_f32 and is_normal(exact[row], np.float32):
+        if all(map(is_f32, row)) and is_normal(exact[row], np.float32):
             columns["f32"].append((f32_ulps(narrow, exact[row]), row))
     for peer in PEERS if common and not options.alone else []:
         if function := peer_function(peer, name):
@@ -114,6 +117,7 @@ def main() -> None:
     parser.add_argument("--alone", action="store_true", help="leave out the other libraries")
     parser.add_argument("--where", action="store_true", help="print the worst points to stderr")
     options = parser.parse_args()
+    mp.prec = 90
     print("| Function | Points | gradvet | " + " | ".join(PEERS) + " | gradvet f32, ulp |")
     print("|---" * 7 + "|")
     for name in options.functions:

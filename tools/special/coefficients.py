@@ -142,10 +142,11 @@ def polygamma_functions() -> Iterator[str]:
     size = max(len(rational.denominator) for rational, _ in fits)
     worst = float(max(error for _, error in fits))
     yield "use crate::numeric::Rational;\n"
+    yield f"/// One size for all orders.\npub type Fit = Rational<{size + 1}, {size}>;\n"
     yield constant(
         "POLYGAMMA",
         f"xⁿ⁺¹ ψₙ(x) from n = 1, for x ≥ 0. Relative error {worst:.0e}.",
-        f"[Rational<{size + 1}, {size}>; {len(fits)}]",
+        f"[Fit; {len(fits)}]",
         f"[{', '.join(ratio(rational, size + 1, size) for rational, _ in fits)}]",
     )
 

@@ -17,7 +17,7 @@
 //! ```
 //!
 //! The relative error in `f64` is below 1e-14 wherever the result is a normal number (1e-13 for
-//! [`igamma`], [`igammac`] and [`polygamma`] above order 20). An `f32` result is the `f64` result,
+//! [`igamma`], [`igammac`] and [`polygamma`] of orders from 21 to 10¹⁵). An `f32` result is the `f64` result,
 //! rounded. An argument outside a function's domain gives NaN.
 
 mod coefficients;

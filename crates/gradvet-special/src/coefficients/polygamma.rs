@@ -4,8 +4,11 @@
 
 use crate::numeric::Rational;
 
+/// One size for all orders.
+pub type Fit = Rational<17, 16>;
+
 /// xⁿ⁺¹ ψₙ(x) from n = 1, for x ≥ 0. Relative error 2e-17.
-pub const POLYGAMMA: [Rational<17, 16>; 8] = [
+pub const POLYGAMMA: [Fit; 8] = [
     Rational {
         numerator: [
             1.0,

@@ -30,6 +30,7 @@ fn scaled_far<const N: usize>(size: f64, far: &[f64; N]) -> f64 {
     horner(far, 1.0 / size) / size.sqrt()
 }
 
+#[derive(Clone, Copy)]
 pub struct I0;
 
 impl Kernel for I0 {
@@ -39,6 +40,7 @@ impl Kernel for I0 {
     }
 }
 
+#[derive(Clone, Copy)]
 pub struct I0e;
 
 impl Kernel for I0e {
@@ -48,6 +50,7 @@ impl Kernel for I0e {
     }
 }
 
+#[derive(Clone, Copy)]
 pub struct I1;
 
 impl Kernel for I1 {
@@ -57,6 +60,7 @@ impl Kernel for I1 {
     }
 }
 
+#[derive(Clone, Copy)]
 pub struct I1e;
 
 impl Kernel for I1e {

@@ -12,6 +12,7 @@ use crate::numeric::{Kernel, cancelled, horner, ln, nearest_offset, select, sin_
 /// Closer to 0 than this, ψ(x) rounds to −1/x.
 const TINY: f64 = 1e-18;
 
+#[derive(Clone, Copy)]
 pub struct Digamma;
 
 impl Kernel for Digamma {

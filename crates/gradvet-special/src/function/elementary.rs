@@ -3,8 +3,9 @@
 use std::f64::consts::PI;
 
 use crate::coefficients::elementary::SINE;
-use crate::numeric::{Kernel, double, exp, horner, ln, select};
+use crate::numeric::{Kernel, double, exp, horner, ln, ln_1p, select};
 
+#[derive(Clone, Copy)]
 pub struct Logit;
 
 impl Kernel for Logit {
@@ -18,8 +19,7 @@ impl Kernel for Logit {
         // |logit| = ln(1 + t). Unlike the odds, t keeps its relative accuracy near the root at 1/2.
         let offset = 2.0 * x - 1.0;
         let t = offset.abs() / select(x < 0.5, x, 1.0 - x);
-        let odds = 1.0 + t;
-        (ln(odds) + (t - (odds - 1.0)) / odds).copysign(offset)
+        ln_1p(t).copysign(offset)
     }
 
     fn elsewhere(&self, x: f64) -> f64 {
@@ -27,6 +27,7 @@ impl Kernel for Logit {
     }
 }
 
+#[derive(Clone, Copy)]
 pub struct Expit;
 
 impl Kernel for Expit {
@@ -37,6 +38,7 @@ impl Kernel for Expit {
     }
 }
 
+#[derive(Clone, Copy)]
 pub struct Sinc;
 
 impl Kernel for Sinc {
@@ -62,6 +64,7 @@ impl Kernel for Sinc {
     }
 }
 
+#[derive(Clone, Copy)]
 pub struct Entr;
 
 impl Kernel for Entr {

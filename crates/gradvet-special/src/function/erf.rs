@@ -11,6 +11,7 @@ const FAR: f64 = 1e20;
 /// From here on, erf rounds to 1.
 const ERF_SATURATES: f64 = 6.0;
 
+#[derive(Clone, Copy)]
 pub struct Erf;
 
 impl Kernel for Erf {
@@ -23,6 +24,7 @@ impl Kernel for Erf {
     }
 }
 
+#[derive(Clone, Copy)]
 pub struct Erfc;
 
 impl Kernel for Erfc {
@@ -33,6 +35,7 @@ impl Kernel for Erfc {
     }
 }
 
+#[derive(Clone, Copy)]
 pub struct Erfcx;
 
 impl Kernel for Erfcx {
@@ -58,6 +61,7 @@ fn scaled_normal_tail(x: f64) -> f64 {
     0.5 * ERFCX.at(at_most(x.abs() * FRAC_1_SQRT_2, FAR))
 }
 
+#[derive(Clone, Copy)]
 pub struct Ndtr;
 
 impl Kernel for Ndtr {
@@ -68,6 +72,7 @@ impl Kernel for Ndtr {
     }
 }
 
+#[derive(Clone, Copy)]
 pub struct LogNdtr;
 
 impl Kernel for LogNdtr {

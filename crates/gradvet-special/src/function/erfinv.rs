@@ -14,6 +14,7 @@ fn scaled_inverse(scale: f64, y: f64, ln_tail: f64) -> f64 {
     select(margin >= 0.0, central, tail.copysign(y))
 }
 
+#[derive(Clone, Copy)]
 pub struct Erfinv;
 
 impl Kernel for Erfinv {
@@ -32,6 +33,7 @@ impl Kernel for Erfinv {
     }
 }
 
+#[derive(Clone, Copy)]
 pub struct Ndtri;
 
 impl Kernel for Ndtri {

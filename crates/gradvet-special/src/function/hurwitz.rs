@@ -8,7 +8,7 @@ use qd::Quad;
 use super::is_pole;
 use crate::coefficients::gamma::EULER_MACLAURIN;
 use crate::numeric::double::{self, wide};
-use crate::numeric::{NEGLIGIBLE, cancelled, nearest_offset};
+use crate::numeric::{NEGLIGIBLE, at_most, cancelled, exp, ln_1p, nearest_offset, with_simd};
 
 /// From q = s + this on, `CORRECTIONS` reach `f64` precision.
 pub const TAIL_MARGIN: f64 = 8.0;
@@ -104,25 +104,43 @@ pub fn scaled(s: Exponent, q: f64) -> Scaled {
 fn relative_sum(s: f64, base: f64, mut gap: f64) -> f64 {
     let mut sum = 0.0;
     loop {
-        let q = base + gap;
-        let term = libm::exp(-s * libm::log1p(gap / base));
-        if q >= s + TAIL_MARGIN {
-            return sum + term * tail(s, q);
+        let mut ahead = 0.0;
+        for term in relative_terms(s, base, gap) {
+            let q = base + (gap + ahead);
+            if q >= s + TAIL_MARGIN {
+                return sum + term * tail(s, q);
+            }
+            sum += term;
+            if term * q <= NEGLIGIBLE * sum * (s - 1.0) && term <= NEGLIGIBLE * sum {
+                return sum;
+            }
+            ahead += 1.0;
         }
-        sum += term;
-        if term * q <= NEGLIGIBLE * sum * (s - 1.0) && term <= NEGLIGIBLE * sum {
-            return sum;
-        }
-        gap += 1.0;
+        gap += ahead;
     }
+}
+
+/// The first terms of `relative_sum`: as many as SIMD gives in about the time of one.
+fn relative_terms(s: f64, base: f64, gap: f64) -> [f64; 16] {
+    let mut terms = std::array::from_fn(|k| k as f64);
+    with_simd(
+        #[inline(always)]
+        || {
+            for term in &mut terms {
+                *term = exp(-s * ln_1p(at_most((gap + *term) / base, f64::MAX)));
+            }
+        },
+    );
+    terms
 }
 
 /// qˢ ζ(s, q) for q ≥ s + `TAIL_MARGIN`.
 fn tail(s: f64, q: f64) -> f64 {
-    let (mut rising, mut next, mut sum) = (s / q, s + 1.0, 0.0);
+    let step = 1.0 / q;
+    let (mut rising, mut next, mut sum) = (s * step, s + 1.0, 0.0);
     for coefficient in CORRECTIONS {
         sum += coefficient * rising;
-        rising *= (next / q) * ((next + 1.0) / q);
+        rising *= (next * step) * ((next + 1.0) * step);
         next += 2.0;
     }
     q / (s - 1.0) + (0.5 + sum)

@@ -8,7 +8,7 @@ use std::f64::consts::TAU;
 use qd::Quad;
 
 use super::ASYMPTOTIC;
-use super::lgamma::{lgamma_1p, lgamma_double, stirling_remainder};
+use super::lgamma::{lgamma_1p, stirling_remainder};
 use crate::coefficients::elementary::{EXP_REMAINDER, GAUSS_NODES, GAUSS_WEIGHTS};
 use crate::numeric::double::{self, wide};
 use crate::numeric::{NEGLIGIBLE, exp, horner, select, with_simd};
@@ -113,6 +113,16 @@ fn upper_near_origin(a: f64, x: f64) -> f64 {
     -libm::expm1(exponent) - libm::exp(exponent) * a * sum
 }
 
+/// Γ(1 + a), for a small a ≥ 0.
+fn gamma_1p(mut a: f64) -> f64 {
+    let mut product = 1.0;
+    while a >= 1.0 {
+        product *= a;
+        a -= 1.0;
+    }
+    product * libm::exp(lgamma_1p(a))
+}
+
 /// xᵃ e⁻ˣ / Γ(a + 1) = `scale` · exp(`exponent`). The exponent reaches −700 while the result is
 /// still a normal number, so it needs more digits than `f64` has.
 pub struct Prefactor {
@@ -123,15 +133,10 @@ pub struct Prefactor {
 impl Prefactor {
     pub fn new(a: f64, x: f64) -> Self {
         if a < ASYMPTOTIC {
-            let ln_gamma = if a < 3.0 {
-                wide(lgamma_1p(a))
-            } else {
-                lgamma_double(wide(a) + Quad::ONE)
-            };
-            let exponent = wide(a) * double::ln(wide(x)) - wide(x) - ln_gamma;
+            let exponent = wide(a) * double::ln(wide(x)) - wide(x);
             return Self {
                 exponent,
-                scale: 1.0,
+                scale: 1.0 / gamma_1p(a),
             };
         }
         // By Stirling's formula, the exponent is a (ln(x/a) − (x/a − 1)) and a small remainder.

@@ -9,6 +9,7 @@ use crate::coefficients::gamma::{LGAMMA, LN_SQRT_TAU, STIRLING_SERIES};
 use crate::numeric::double::{self, wide};
 use crate::numeric::{Kernel, cancelled, horner, ln, select};
 
+#[derive(Clone, Copy)]
 pub struct Lgamma;
 
 impl Kernel for Lgamma {

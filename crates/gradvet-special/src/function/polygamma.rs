@@ -9,12 +9,16 @@ use super::hurwitz::{self, Exponent};
 use super::lgamma::lgamma_double;
 use super::{Digamma, is_pole};
 use crate::Error;
-use crate::coefficients::polygamma::POLYGAMMA;
+use crate::coefficients::polygamma::{Fit, POLYGAMMA};
 use crate::numeric::double::{self, wide};
-use crate::numeric::{Kernel, select};
+use crate::numeric::{Kernel, cancelled, select};
 
 /// The polygamma function of one order, with the work that does not depend on x done.
 #[derive(Clone, Copy)]
+#[expect(
+    clippy::large_enum_variant,
+    reason = "it lives on the stack for one call"
+)]
 pub enum Polygamma {
     Digamma,
     Fitted(Fitted),
@@ -32,7 +36,7 @@ impl Polygamma {
         if n == 0 {
             Self::Digamma
         } else if n <= POLYGAMMA.len() as u64 {
-            Self::Fitted(Fitted { n: n as usize })
+            Self::Fitted(Fitted::new(n as usize))
         } else {
             Self::Summed(Summed::new(n))
         }
@@ -59,12 +63,38 @@ impl Polygamma {
 
 /// ψ₁, under the name that the list of functions knows it by.
 #[expect(non_upper_case_globals)]
-pub const Trigamma: Fitted = Fitted { n: 1 };
+pub const Trigamma: Fitted = Fitted::new(1);
 
 /// An order that has a fit.
 #[derive(Clone, Copy)]
 pub struct Fitted {
     n: usize,
+    fit: Fit,
+}
+
+impl Fitted {
+    const fn new(n: usize) -> Self {
+        Self {
+            n,
+            fit: POLYGAMMA[n - 1],
+        }
+    }
+
+    /// For x < 0, as the sums on both sides of the nearest pole less the part beyond 1 − x.
+    /// It is `None` where they cancel.
+    fn reflected(&self, x: f64) -> Option<f64> {
+        let (right, left) = (x - x.floor(), x.ceil() - x);
+        if !(self.covers(right) && self.covers(left) && self.covers(1.0 - x)) {
+            return None;
+        }
+        let (right, left) = (self.at(right), self.at(left) - self.at(1.0 - x));
+        let value = if self.n % 2 == 1 {
+            right + left
+        } else {
+            right - left
+        };
+        (!cancelled(value, right)).then_some(value)
+    }
 }
 
 impl Kernel for Fitted {
@@ -76,17 +106,18 @@ impl Kernel for Fitted {
 
     #[inline(always)]
     fn vectorised(&self, x: f64) -> f64 {
-        // The remainder changes nothing, but spares the loop a bounds check.
-        let index = self.n.wrapping_sub(1) % POLYGAMMA.len();
-        let (above, below) = POLYGAMMA[index].parts(x);
+        let (above, below) = self.fit.parts(x);
+        // xⁿ⁺¹ = x² · xⁿ⁻¹, by the three bits of n − 1.
+        const { assert!(POLYGAMMA.len() <= 8) };
         let square = x * x;
-        let factor = |bit: usize, power: f64| select(index & bit != 0, power, 1.0);
+        let factor = |bit: usize, power: f64| select(self.n.wrapping_sub(1) & bit != 0, power, 1.0);
         let power = (square * factor(1, x)) * (factor(2, square) * factor(4, square * square));
         above / (below * power)
     }
 
     fn elsewhere(&self, x: f64) -> f64 {
-        Summed::new(self.n as u64).at(x)
+        let reflected = if x < 0.0 { self.reflected(x) } else { None };
+        reflected.unwrap_or_else(|| Summed::new(self.n as u64).at(x))
     }
 }
 

@@ -53,6 +53,13 @@ pub(super) fn split_exponent(x: f64) -> (f64, f64) {
     (mantissa, biased - (ROUNDER + 1023.0))
 }
 
+/// ln(1 + t), for a finite t > −1.
+#[inline(always)]
+pub fn ln_1p(t: f64) -> f64 {
+    let rounded = 1.0 + t;
+    ln(rounded) + (t - (rounded - 1.0)) / rounded
+}
+
 /// ln x, for a positive normal x.
 #[inline(always)]
 pub fn ln(x: f64) -> f64 {

@@ -8,7 +8,7 @@
 const BLOCK: usize = 256;
 
 /// A function of one `f64`.
-pub trait Kernel {
+pub trait Kernel: Copy {
     /// Whether `vectorised` is right at `x`.
     #[inline(always)]
     fn covers(&self, _x: f64) -> bool {
@@ -40,7 +40,7 @@ pub trait Kernel {
         for block in values.chunks_mut(BLOCK) {
             let all_covered = with_simd(
                 #[inline(always)]
-                || update_covered(self, block, &mut inputs),
+                || update_covered(*self, block, &mut inputs),
             );
             if !all_covered {
                 for (value, &x) in block.iter_mut().zip(&inputs) {
@@ -54,8 +54,9 @@ pub trait Kernel {
 }
 
 /// Applies `vectorised` to the block, keeps its old values in `inputs`, and says if that was all.
+/// The kernel is a copy, so the compiler knows that writing the block does not change it.
 #[inline(always)]
-fn update_covered<K: Kernel + ?Sized>(kernel: &K, block: &mut [f64], inputs: &mut [f64]) -> bool {
+fn update_covered(kernel: impl Kernel, block: &mut [f64], inputs: &mut [f64]) -> bool {
     let mut all_covered = true;
     for (value, input) in block.iter_mut().zip(inputs) {
         *input = *value;

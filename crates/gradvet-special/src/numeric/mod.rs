@@ -7,7 +7,7 @@ mod kernel;
 mod polynomial;
 mod trig;
 
-pub use exp_log::{exp, exp_square, ln};
+pub use exp_log::{exp, exp_square, ln, ln_1p};
 pub use jet::Jet;
 pub use kernel::{Kernel, at_most, select, with_simd};
 pub use polynomial::{Rational, horner};
