@@ -1,0 +1,153 @@
+//! Runs the checker over the zoo, and counts its mistakes.
+
+use super::{Entry, entries};
+use gradvet_check::{Check, Report, Verdict};
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Mutex;
+use std::time::Instant;
+use std::{env, thread};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Mistake {
+    /// No check caught the fault.
+    Miss,
+    /// The wrong check caught the fault, or a check failed that the fault does not touch.
+    WrongCheck,
+    FalseAlarm,
+    Inconclusive,
+    /// The checker gave no report.
+    Refused,
+}
+
+/// The checks that must not blame a function whose fault shows only in `check`.
+fn spared_by(check: Check) -> &'static [Check] {
+    match check {
+        Check::Forward | Check::Batched | Check::Vmap => &[Check::Reverse],
+        Check::SecondOrder => &[Check::Reverse, Check::Forward],
+        Check::ThirdOrder => &[Check::Reverse, Check::Forward, Check::SecondOrder],
+        _ => &[],
+    }
+}
+
+fn mistake(entry: &Entry, report: &Report) -> Option<Mistake> {
+    let blames = |check: &Check| report.verdict(*check).is_some_and(Verdict::is_fault);
+    let alarm = report
+        .results
+        .iter()
+        .any(|result| result.verdict.is_fault());
+    match (entry.caught_by.first(), alarm) {
+        (None, true) => Some(Mistake::FalseAlarm),
+        (None, false) => {
+            let passed = report.ok() && report.verdict(Check::Reverse) == Some(Verdict::Pass);
+            (!passed).then_some(Mistake::Inconclusive)
+        }
+        (Some(_), false) => Some(Mistake::Miss),
+        (Some(&check), true) => {
+            let placed = entry.caught_by.iter().any(blames) && !spared_by(check).iter().any(blames);
+            (!placed).then_some(Mistake::WrongCheck)
+        }
+    }
+}
+
+/// Checks one entry at each seed, and prints its mistakes and its time.
+fn run_entry(entry: &Entry, seeds: Range<u64>) -> Vec<(Mistake, u64)> {
+    let start = Instant::now();
+    let mut mistakes = Vec::new();
+    for seed in seeds.clone() {
+        let (found, text) = match entry.check(seed) {
+            Ok(report) => (mistake(entry, &report), report.to_string()),
+            Err(error) => (Some(Mistake::Refused), error.to_string()),
+        };
+        if let Some(found) = found {
+            println!(
+                "=== {found:?}: {} at seed {seed}, to be caught by {:?}\n{text}\n",
+                entry.name, entry.caught_by
+            );
+            mistakes.push((found, seed));
+        }
+    }
+    let each = start.elapsed().as_secs_f64() * 1e3 / seeds.count() as f64;
+    println!("time {each:9.1} ms a seed  {}", entry.name);
+    mistakes
+}
+
+/// Checks the entries whose names are `wanted`, on every core, and fails on any mistake.
+fn run(wanted: impl Fn(&str) -> bool, seeds: Range<u64>) {
+    let entries: Vec<Entry> = entries()
+        .into_iter()
+        .filter(|entry| wanted(&entry.name))
+        .collect();
+    assert!(
+        !entries.is_empty() && !seeds.is_empty(),
+        "no entry or no seed is selected"
+    );
+    let (count, rights) = (
+        entries.len(),
+        entries.iter().filter(|entry| entry.is_right()).count(),
+    );
+    let (start, queue) = (Instant::now(), Mutex::new(entries.into_iter()));
+    let next = || queue.lock().unwrap().next();
+    let tally = Mutex::new(BTreeMap::<(Mistake, String), Vec<u64>>::new());
+    let work = || {
+        while let Some(entry) = next() {
+            for (mistake, seed) in run_entry(&entry, seeds.clone()) {
+                tally
+                    .lock()
+                    .unwrap()
+                    .entry((mistake, entry.name.clone()))
+                    .or_default()
+                    .push(seed);
+            }
+        }
+    };
+    thread::scope(|scope| {
+        for _ in 0..thread::available_parallelism().map_or(1, usize::from) {
+            scope.spawn(work);
+        }
+    });
+    let mut totals = BTreeMap::<Mistake, usize>::new();
+    for ((mistake, name), seeds) in tally.into_inner().unwrap() {
+        println!("{mistake:?}: {name} at seeds {seeds:?}");
+        *totals.entry(mistake).or_default() += seeds.len();
+    }
+    println!(
+        "{} faults and {rights} right functions at seeds {seeds:?} in {:.1?}; mistakes: {totals:?}",
+        count - rights,
+        start.elapsed()
+    );
+    assert!(totals.is_empty(), "the checker made mistakes: {totals:?}");
+}
+
+#[test]
+fn faults_are_caught() {
+    run(|name| name.starts_with("fault/"), 0..1);
+}
+
+#[test]
+fn right_functions_pass() {
+    run(|name| name.starts_with("right/"), 0..1);
+}
+
+#[test]
+fn faults_of_other_modes_are_caught() {
+    run(|name| name.starts_with("mode-fault/"), 0..1);
+}
+
+#[test]
+fn right_functions_pass_in_other_modes() {
+    run(|name| name.starts_with("mode-right/"), 0..1);
+}
+
+#[test]
+#[ignore = "takes many minutes; see the module `zoo` for its settings"]
+fn long_run() {
+    let seeds = env::var("ZOO_SEEDS").unwrap_or_else(|_| "200".into());
+    let (first, end) = seeds.split_once("..").unwrap_or(("0", &seeds));
+    let number = |text: &str| text.parse().expect("ZOO_SEEDS is a count or `first..end`");
+    let filter = env::var("ZOO_FILTER").unwrap_or_default();
+    run(
+        |name| filter.split(',').any(|part| name.contains(part)),
+        number(first)..number(end),
+    );
+}
