@@ -10,6 +10,7 @@ mod library;
 mod op;
 mod ops;
 mod sample;
+pub mod table;
 
 pub use catalog::{Catalog, CatalogError};
 pub use draw::Draw;

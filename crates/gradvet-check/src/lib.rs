@@ -4,6 +4,7 @@
 //! takes it with one ordinary input and returns a [`Report`]. Every numerical decision is made
 //! here; there is no step or tolerance to choose.
 
+pub mod adapter;
 mod array;
 mod checker;
 mod function;
