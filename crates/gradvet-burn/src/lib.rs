@@ -10,6 +10,7 @@
 //! [`Burn`] is also the library that `gradvet suite burn` audits.
 
 mod adapter;
+mod library;
 
 pub use adapter::Burn;
 pub use gradvet_check::adapter::{Setup, Tensors};

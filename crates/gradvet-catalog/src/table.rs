@@ -1,6 +1,6 @@
 //! The bulk of a [`Library`](crate::Library) over a Rust tensor library: a table of its calls.
 
-use crate::{Args, Form, Implementation, Op, Sample, Variant};
+use crate::{Args, Catalog, Form, Implementation, Op, Sample, Variant};
 use gradvet_check::adapter::{Adapted, Adapter};
 use gradvet_check::{CallError, DType, Function, UnknownName};
 
@@ -87,9 +87,13 @@ impl<C> Table<C> {
         call.ok_or_else(|| CallError::Unsupported(format!("{name} has no {form}")))
     }
 
-    /// The operator of each entry.
-    pub fn operators(&self) -> impl Iterator<Item = &'static str> {
-        self.entries.iter().map(|entry| entry.op)
+    /// The names in this table that are not canonical names in `catalog`, and so never match.
+    pub fn strays(&self, catalog: &Catalog) -> Vec<&'static str> {
+        let excused = self.reasons.iter().flat_map(|(ops, _)| ops.iter().copied());
+        let names = self.entries.iter().map(|entry| entry.op).chain(excused);
+        names
+            .filter(|&name| catalog.get(name).map(Op::name) != Ok(name))
+            .collect()
     }
 
     fn entries(&self, op: &Op) -> Result<Vec<&Entry<C>>, String> {

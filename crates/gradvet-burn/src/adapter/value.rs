@@ -1,6 +1,6 @@
 //! A burn tensor whose rank and kind are known only at run time.
 
-use burn::tensor::kind::{Basic, BridgeTensor};
+use burn::tensor::kind::{Basic, BridgeTensor, Kind};
 use burn::tensor::{
     Bool, DType as BurnDType, Device, Float, Int, Shape, Slice, Tensor, TensorData,
 };
@@ -31,7 +31,7 @@ macro_rules! ranked {
                 const $name: usize = $ranks;
                 $body
             })*
-            rank => Err($crate::adapter::unsupported(format_args!("rank {rank} here"))),
+            rank => Err(CallError::Unsupported(format!("gradvet does not call burn with rank {rank} here"))),
         }
     };
 }
@@ -44,7 +44,7 @@ pub struct Value {
     device: Device,
     /// burn has no 0-d tensors: one is held with shape `[1]`.
     shape: Vec<usize>,
-    dtype: BurnDType,
+    pub(crate) dtype: BurnDType,
     /// How the tensor views its buffer, if it was made from a strided array.
     pub(super) steps: Option<ViewSteps>,
 }
@@ -71,7 +71,7 @@ impl Value {
         Ok(value?.shaped(array.shape()))
     }
 
-    pub(super) fn download(&self) -> Result<Array, CallError> {
+    pub(crate) fn download(&self) -> Result<Array, CallError> {
         fn data<K: Basic>(value: &Value) -> Result<TensorData, CallError> {
             ranked!(value.rank(), D => Ok(value.typed::<D, K>()?.into_data()))
         }
@@ -122,17 +122,50 @@ impl Value {
         self
     }
 
+    /// The same elements in another shape, by burn's `reshape`.
+    pub(crate) fn reshaped(&self, shape: &[usize]) -> Result<Self, CallError> {
+        fn reshape<K: Basic>(value: &Value, shape: Shape) -> Result<Value, CallError> {
+            ranked!(shape.len(), E => {
+                // `reshape` reads a size of 0 as "keep this size".
+                if shape.contains(&0) {
+                    return Ok(Tensor::<E, K>::zeros(shape, (&value.device, value.dtype)).into());
+                }
+                ranked!(value.rank(), D => Ok(value.typed::<D, K>()?.reshape::<E, _>(shape).into()))
+            })
+        }
+        let held = |shape: &[usize]| {
+            Shape::from(if shape.is_empty() {
+                vec![1]
+            } else {
+                shape.to_vec()
+            })
+        };
+        let value = match self.kind() {
+            _ if held(shape) == held(&self.shape) => self.clone(),
+            Kind::Float => reshape::<Float>(self, held(shape))?,
+            Kind::Int => reshape::<Int>(self, held(shape))?,
+            Kind::Bool => reshape::<Bool>(self, held(shape))?,
+        };
+        Ok(Self {
+            shape: shape.to_vec(),
+            ..value
+        })
+    }
+
+    pub(crate) fn kind(&self) -> Kind {
+        match self.dtype {
+            dtype if dtype.is_bool() => Kind::Bool,
+            dtype if dtype.is_int() || dtype.is_uint() => Kind::Int,
+            _ => Kind::Float,
+        }
+    }
+
     pub(crate) fn device(&self) -> Device {
         self.device.clone()
     }
 
-    fn fits(&self, rank: usize, kind: burn::tensor::kind::Kind) -> Result<(), CallError> {
-        use burn::tensor::kind::Kind;
-        let given = match self.dtype {
-            dtype if dtype.is_bool() => Kind::Bool,
-            dtype if dtype.is_int() || dtype.is_uint() => Kind::Int,
-            _ => Kind::Float,
-        };
+    fn fits(&self, rank: usize, kind: Kind) -> Result<(), CallError> {
+        let given = self.kind();
         if (self.rank(), given) == (rank, kind) {
             return Ok(());
         }

@@ -104,20 +104,13 @@ impl Library for Candle {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
-
     #[test]
-    fn every_entry_and_reason_names_a_catalog_operator() {
-        let catalog = gradvet_catalog::Catalog::builtin();
-        let excused = REASONS.iter().flat_map(|(ops, _)| ops.iter().copied());
-        for name in TABLE.operators().chain(excused) {
-            assert_eq!(catalog.get(name).map(Op::name), Ok(name));
-        }
-    }
-
-    #[test]
-    fn the_version_is_the_pinned_one() {
-        let pin = format!("candle-core = \"={VERSION}\"");
+    fn the_table_and_the_version_are_up_to_date() {
+        assert_eq!(
+            super::TABLE.strays(&gradvet_catalog::Catalog::builtin()),
+            [""; 0]
+        );
+        let pin = format!("candle-core = \"={}\"", super::VERSION);
         assert!(include_str!("../../../../Cargo.toml").contains(&pin));
     }
 }

@@ -1,0 +1,205 @@
+//! Indexing, gathering and scattering.
+
+use super::call::{long, prelude::*, unsigned};
+use burn::tensor::{IndexingUpdateOp as Update, Slice};
+use gradvet_catalog::Arg;
+
+pub(super) fn entries() -> Vec<Entry> {
+    vec![
+        entry!(
+            "index",
+            "Tensor::slice",
+            FLOATS,
+            own | c,
+            x | {
+                let (slices, kept) = slices(c, D)?;
+                let sliced = Value::from(x.slice(&slices));
+                let size = |axis: Option<usize>| axis.map_or(1, |axis| sliced.shape()[axis]);
+                sliced.reshaped(&kept.into_iter().map(size).collect::<Vec<_>>())?
+            }
+        ),
+        entry!(
+            "index",
+            "Tensor::mask_select",
+            FLOATS,
+            own | c,
+            x | {
+                let mask = only_index(c)?;
+                require(
+                    mask.shape() == x.dims(),
+                    "selection by a mask of another shape",
+                )?;
+                x.mask_select(mask.typed::<D, Bool>()?)
+            }
+        ),
+        entry!(
+            "gather",
+            "Tensor::gather",
+            NUMBERS,
+            own | c,
+            x | {
+                whole(c, None)?;
+                x.gather(c.dim()?, c.indices("index")?)
+            }
+        ),
+        entry!(
+            "scatter",
+            "Tensor::scatter",
+            NUMBERS,
+            own | c,
+            x | scatter(c, x, Update::Assign)?
+        ),
+        entry!(
+            "scatter_add",
+            "Tensor::scatter",
+            NUMBERS,
+            own | c,
+            x | scatter(c, x, Update::Add)?
+        ),
+        entry!(
+            "scatter_reduce",
+            "Tensor::scatter",
+            FLOATS,
+            own | c,
+            x | scatter(c, x, reduction(c)?)?
+        ),
+        entry!(
+            "index_select",
+            "Tensor::select",
+            NUMBERS,
+            own | c,
+            x | x.select(c.dim()?, c.indices("index")?)
+        ),
+        entry!(
+            "index_add",
+            "Tensor::select_assign",
+            NUMBERS,
+            own | c,
+            x | {
+                c.only("alpha", 1)?;
+                let source = c.beside(&x, "source")?;
+                x.select_assign(c.dim()?, c.indices("index")?, source, Update::Add)
+            }
+        ),
+        entry!(
+            "index_put",
+            "Tensor::select_assign",
+            FLOATS,
+            own | c,
+            x | {
+                let (index, values) = (
+                    unsigned(only_index(c)?)?.typed::<1, Int>()?,
+                    c.beside::<D, D, K>(&x, "values")?,
+                );
+                let mut shape = x.dims();
+                shape[0] = index.dims()[0];
+                require(values.dims() == shape, "broadcasting of assigned values")?;
+                let update = if c.get("accumulate")? {
+                    Update::Add
+                } else {
+                    Update::Assign
+                };
+                x.select_assign(0, index, values, update)
+            }
+        ),
+        Entry::new("embedding", "module::embedding", FLOATS, |c| {
+            let indices = unsigned(c.args.input()?)?;
+            let weight = c.args.tensor("weight")?.typed::<2, Float>()?;
+            let shape = [indices.shape(), &weight.dims()[1..]].concat();
+            let rows = super::call::raised(indices, 2)?.typed()?;
+            Ok(vec![
+                Value::from(burn::tensor::module::embedding(weight, rows)).reshaped(&shape)?,
+            ])
+        }),
+        entry!("one_hot", "Tensor::one_hot", INTEGERS, own in [1 2 3] |c, x| {
+            require(c.get::<usize>("num_classes")? > 1, "one-hot code of one class")?;
+            long(x.one_hot::<{ D + 1 }>(c.get("num_classes")?))
+        }),
+    ]
+}
+
+/// The one tensor that the call's `indices` consist of.
+fn only_index<'a>(c: &Call<'a>) -> Result<&'a Value> {
+    match (
+        c.get::<Vec<&Arg>>("indices")?.len(),
+        c.args.tensors("indices")?,
+    ) {
+        (1, [index]) => Ok(index),
+        _ => Err(unsupported("such list of indices")),
+    }
+}
+
+/// A slice for each axis, and for each axis of PyTorch's result, the axis that it comes from.
+fn slices(c: &Call, rank: usize) -> Result<(Vec<Slice>, Vec<Option<usize>>)> {
+    let parts = c.get::<Vec<&Arg>>("indices")?;
+    let consumed = parts
+        .iter()
+        .filter(|part| !matches!(part, Arg::None | Arg::Ellipsis))
+        .count();
+    let implied = (!parts.contains(&&Arg::Ellipsis)).then_some(&Arg::Ellipsis);
+    let (mut slices, mut kept) = (Vec::new(), Vec::new());
+    for part in parts.into_iter().chain(implied) {
+        match *part {
+            Arg::None => kept.push(None),
+            Arg::Int(at) => {
+                let size = c.shape()?.get(slices.len()).map_or(0, |&size| size as i64);
+                require(
+                    (-size..size).contains(&at),
+                    "check of a slice's bounds: it clamps them",
+                )?;
+                slices.push(Slice::from(at as isize));
+            }
+            Arg::Slice { start, stop, step } if step > 0 => {
+                kept.push(Some(slices.len()));
+                let (start, stop) = (start.unwrap_or(0) as isize, stop.map(|at| at as isize));
+                slices.push(Slice::new(start, stop, step as isize));
+            }
+            Arg::Ellipsis => {
+                for _ in consumed..rank {
+                    kept.push(Some(slices.len()));
+                    slices.push(Slice::full());
+                }
+            }
+            _ => return Err(unsupported("slicing by this")),
+        }
+    }
+    Ok((slices, kept))
+}
+
+/// PyTorch lets the index be smaller than the input and the `source`; burn does not.
+fn whole(c: &Call, source: Option<&[usize]>) -> Result<()> {
+    let (shape, index) = (c.shape()?, c.args.tensor("index")?.shape());
+    let along = c.axis("dim", shape.len())?;
+    let part_of_input = (0..)
+        .zip(index.iter().zip(shape))
+        .any(|(axis, (a, b))| axis != along && a < b);
+    let part_of_source = index
+        .iter()
+        .zip(source.unwrap_or_default())
+        .any(|(a, b)| a < b);
+    require(
+        !part_of_input && !part_of_source,
+        "index that covers a part only",
+    )
+}
+
+fn scatter<const D: usize, K: burn::tensor::kind::Numeric>(
+    c: &Call,
+    x: Tensor<D, K>,
+    update: Update,
+) -> Result<Tensor<D, K>> {
+    let source = c.beside::<D, D, K>(&x, "src")?;
+    whole(c, Some(&source.dims()))?;
+    Ok(x.scatter(c.dim()?, c.indices("index")?, source, update))
+}
+
+fn reduction(c: &Call) -> Result<Update> {
+    c.only("include_self", true)?;
+    Ok(match c.get("reduce")? {
+        "sum" => Update::Add,
+        "prod" => Update::Mul,
+        "amax" => Update::Max,
+        "amin" => Update::Min,
+        _ => return Err(c.unsupported("reduce")),
+    })
+}
