@@ -1,1 +1,24 @@
-//! The native module of the gradvet Python package.
+//! The native module of the gradvet Python package, `gradvet._native`.
+//!
+//! It is private to the package. `python/gradvet/_native.pyi` describes it from Python's side.
+
+mod array;
+mod checker;
+mod function;
+mod report;
+mod special;
+
+#[pyo3::pymodule]
+mod _native {
+    #[pymodule_export]
+    use crate::array::HostArray;
+    #[pymodule_export]
+    use crate::checker::{check, compare, gradcheck};
+    #[pymodule_export]
+    use crate::function::{Malformed, Raised, Unsupported};
+    #[pymodule_export]
+    use crate::special::{special_binary, special_unary};
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+}

@@ -1,0 +1,137 @@
+//! The checker's entry points.
+
+use crate::array::{HostArray, unwrap_all, value_error};
+use crate::function::{Interruption, PythonFunction};
+use crate::report::describe;
+use gradvet_check::{Audience, Check, Checker, Error, GradcheckOptions, Input, Options};
+use pyo3::exceptions::PyRuntimeError;
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+
+/// An instance of `gradvet._function.Input`.
+#[derive(FromPyObject)]
+pub struct GivenInput<'py>(String, Bound<'py, HostArray>, bool);
+
+fn inputs(given: Vec<GivenInput<'_>>) -> Vec<Input> {
+    let input = |GivenInput(name, array, differentiable): GivenInput<'_>| {
+        let input = Input::new(name, array.get().0.clone());
+        if differentiable {
+            input
+        } else {
+            input.constant()
+        }
+    };
+    given.into_iter().map(input).collect()
+}
+
+/// An instance of `gradvet._function.Options`.
+#[derive(FromPyObject)]
+pub struct GivenOptions {
+    checks: Option<Vec<String>>,
+    order: usize,
+    explore: bool,
+    thorough: bool,
+    seed: u64,
+}
+
+impl GivenOptions {
+    fn parse(self) -> PyResult<Options> {
+        let options = Options::new()
+            .audience(Audience::Python)
+            .order(self.order)
+            .explore(self.explore)
+            .thorough(self.thorough)
+            .seed(self.seed);
+        let Some(names) = self.checks else {
+            return Ok(options);
+        };
+        let checks: Result<Vec<Check>, _> = names.iter().map(|name| name.parse()).collect();
+        Ok(options.checks(checks.map_err(value_error)?))
+    }
+}
+
+/// The result of a check, or the exception that stands for its error.
+fn finish<T>(result: Result<T, Error>, interruption: &Interruption) -> PyResult<T> {
+    if let Some(error) = interruption.take() {
+        return Err(error);
+    }
+    result.map_err(|error| match error {
+        Error::Call(_) | Error::Reference(_) => PyRuntimeError::new_err(error.to_string()),
+        _ => value_error(error),
+    })
+}
+
+/// Runs the checks on `function`.
+#[pyfunction]
+pub fn check<'py>(
+    function: Bound<'py, PyAny>,
+    given: Vec<GivenInput<'py>>,
+    options: GivenOptions,
+    reference: Option<Bound<'py, PyAny>>,
+) -> PyResult<Bound<'py, PyDict>> {
+    let (py, interruption) = (function.py(), Interruption::default());
+    let function = PythonFunction::new(function, &interruption);
+    let reference = reference.map(|object| PythonFunction::new(object, &interruption));
+    let mut checker = Checker::new(&function, inputs(given)).options(options.parse()?);
+    if let Some(reference) = &reference {
+        checker = checker.reference(reference);
+    }
+    describe(py, &finish(checker.run(), &interruption)?)
+}
+
+/// Checks that `function` gives what `counterpart` gives, and files the result under `check`.
+#[pyfunction]
+pub fn compare<'py>(
+    function: Bound<'py, PyAny>,
+    given: Vec<GivenInput<'py>>,
+    options: GivenOptions,
+    counterpart: Bound<'py, PyAny>,
+    check: &str,
+) -> PyResult<Bound<'py, PyDict>> {
+    let (py, interruption) = (function.py(), Interruption::default());
+    let function = PythonFunction::new(function, &interruption);
+    let counterpart = PythonFunction::new(counterpart, &interruption);
+    let result = Checker::new(&function, inputs(given))
+        .options(options.parse()?)
+        .compare(&counterpart, check.parse().map_err(value_error)?);
+    describe(py, &finish(result, &interruption)?.into())
+}
+
+/// PyTorch's `gradcheck` if `order` is 1, and its `gradgradcheck` otherwise. `flags` holds the
+/// options by PyTorch's names.
+#[pyfunction]
+pub fn gradcheck<'py>(
+    function: Bound<'py, PyAny>,
+    given: Vec<GivenInput<'py>>,
+    order: usize,
+    flags: &Bound<'py, PyDict>,
+) -> PyResult<Bound<'py, PyDict>> {
+    let (py, interruption) = (function.py(), Interruption::default());
+    let options = gradcheck_options(flags)?;
+    let function = PythonFunction::new(function, &interruption);
+    let checker = Checker::new(&function, inputs(given));
+    let report = match order {
+        1 => checker.gradcheck(&options),
+        _ => checker.gradgradcheck(&options),
+    };
+    describe(py, &finish(report, &interruption)?)
+}
+
+fn gradcheck_options(flags: &Bound<'_, PyDict>) -> PyResult<GradcheckOptions> {
+    let mut options = GradcheckOptions::new().audience(Audience::Python);
+    macro_rules! set {
+        ($read:ident: $($name:ident)*) => {$(
+            if let Some(value) = flags.get_item(stringify!($name))? {
+                options = options.$name(value.$read()?);
+            }
+        )*};
+    }
+    set!(extract: eps atol rtol nondet_tol);
+    set!(is_truthy: fast_mode gen_non_contig_grad_outputs check_undefined_grad check_grad_dtypes);
+    set!(is_truthy: check_batched_grad check_batched_forward_grad);
+    set!(is_truthy: check_forward_ad check_backward_ad check_fwd_over_rev check_rev_over_rev);
+    if let Some(cotangents) = flags.get_item("grad_outputs")? {
+        options = options.grad_outputs(unwrap_all(&cotangents.extract::<Vec<_>>()?));
+    }
+    Ok(options)
+}

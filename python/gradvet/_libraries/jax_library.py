@@ -1,0 +1,42 @@
+"""JAX under audit."""
+
+from collections.abc import Sequence
+
+import jax
+import jax.numpy as jnp
+
+from gradvet._arrays import LIBRARY_NAMES
+from gradvet._jax.function import JaxFunction
+from gradvet._libraries import jax_ops
+from gradvet._libraries.catalog import Implementation, Library, Op, Sample, Variant
+from gradvet._native import Array
+
+
+class Operator(JaxFunction):
+    """One call of one operator, with 64-bit types on."""
+
+    def __init__(self, op: Op, variant: Variant, sample: Sample) -> None:
+        call = jax_ops.function(op, variant)
+        super().__init__(lambda xs: call(sample.bind(xs, lambda d: jnp.dtype(LIBRARY_NAMES[d]))))
+        self._op = op
+
+    def needs_x64(self, inputs: Sequence[Array]) -> bool:
+        return True
+
+    def is_constant_output(self, index: int) -> bool:
+        return index in self._op.constant_outputs
+
+
+class Jax(Library):
+    """JAX on its default device."""
+
+    version = jax.__version__
+
+    def implementations(self, op: Op) -> Sequence[Implementation]:
+        return jax_ops.implementations(op)
+
+    def function(self, op: Op, variant: Variant, sample: Sample) -> Operator:
+        return Operator(op, variant, sample)
+
+
+LIBRARY = Jax()

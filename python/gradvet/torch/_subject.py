@@ -1,0 +1,291 @@
+"""A user's PyTorch function with its arguments, as the checker's `Function`."""
+
+import contextlib
+import dataclasses
+import functools
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from gradvet._call import Call
+from gradvet._check import quiet
+from gradvet._function import Function, Input, Stack
+from gradvet._native import Array, Unsupported
+from gradvet._random_state import RandomState, Source, host_sources
+from gradvet._tree import Tree
+from gradvet.torch._controls import controls
+from gradvet.torch._function import TorchFunction
+from gradvet.torch._modes import Promotion, SteadyDraws
+from gradvet.torch._modules import Modules
+from gradvet.torch._survey import Survey, survey
+from gradvet.torch._tensors import (
+    NAMES,
+    is_inexact,
+    require_dense,
+    to_strided_array,
+    to_tensor,
+)
+
+
+@contextlib.contextmanager
+def subject(call: Call, reference: Callable[..., Any] | None = None) -> Iterator["Subject"]:
+    """The function to check. On leaving, modules, gradients and random state are as they were."""
+    __tracebackhide__ = True
+    with torch.inference_mode(False), torch.enable_grad(), contextlib.ExitStack() as undo:
+        checked = Subject(call, Given(call), undo)
+        if reference is not None:
+            checked.reference = Subject(
+                dataclasses.replace(call, fn=reference), checked.given, undo
+            )
+        # Each new size and dtype would be compiled afresh, so those run eagerly.
+        with _stance("eager_on_recompile"):
+            yield checked
+
+
+def _stance(stance: str) -> contextlib.AbstractContextManager[Any]:
+    if "torch._dynamo" in sys.modules and hasattr(torch.compiler, "set_stance"):
+        return torch.compiler.set_stance(stance)
+    return contextlib.nullcontext()
+
+
+def _is_tensor(value: object) -> bool:
+    return isinstance(value, Tensor)
+
+
+def _own_module(call: Call) -> nn.Module | None:
+    fn = call.fn.func if isinstance(call.fn, functools.partial) else call.fn
+    owner = getattr(fn, "__self__", fn)
+    return owner if isinstance(owner, nn.Module) else None
+
+
+class Given:
+    """The user's tensors that become inputs: those in the arguments, then modules' parameters."""
+
+    def __init__(self, call: Call) -> None:
+        every = call.arguments(_is_tensor)
+        for path, tensor in zip(every.paths, every.leaves, strict=True):
+            require_dense(path, tensor)
+        self.arguments = call.arguments(lambda leaf: _is_tensor(leaf) and leaf.dtype in NAMES)
+        self.names = list(self.arguments.paths)
+        self.tensors: list[Tensor] = list(self.arguments.leaves)
+        chosen = any(tensor.requires_grad for tensor in self.tensors)
+        self.differentiable = [t.requires_grad if chosen else is_inexact(t) for t in self.tensors]
+        self.own = _own_module(call)
+        for path, module in [("", self.own), *self.arguments.others]:
+            if isinstance(module, nn.Module):
+                self._add_parameters(path, module)
+
+    def _add_parameters(self, path: str, module: nn.Module) -> None:
+        known = {id(tensor) for tensor in self.tensors}
+        for name, parameter in module.named_parameters(prefix=path):
+            if parameter.requires_grad and id(parameter) not in known:
+                require_dense(name, parameter)
+                self.names.append(f"self.{name}" if name in self.names else name)
+                self.tensors.append(parameter)
+                self.differentiable.append(True)
+
+    @functools.cached_property
+    def inputs(self) -> list[Input]:
+        arrays = map(to_strided_array, self.tensors)
+        return list(map(Input, self.names, arrays, self.differentiable))
+
+    def copies(self, tracked: Sequence[bool]) -> list[Tensor]:
+        """Fresh leaves with the given values."""
+        triples = zip(self.inputs, self.tensors, tracked, strict=True)
+        return [to_tensor(i.array, t.device).requires_grad_(track) for i, t, track in triples]
+
+    def identities(self, call: Call) -> dict[int, int]:
+        """Which input stands in for a module's tensor, by the tensor's `id`."""
+        places = {id(tensor): index for index, tensor in reversed(list(enumerate(self.tensors)))}
+        other = _own_module(call)
+        if self.own is not None and other is not None:
+            # A reference module shares the parameters that it has under the same names.
+            ours = dict(self.own.named_parameters())
+            for name, parameter in other.named_parameters():
+                if (
+                    name in ours
+                    and id(ours[name]) in places
+                    and parameter.shape == ours[name].shape
+                ):
+                    places.setdefault(id(parameter), places[id(ours[name])])
+        return places
+
+
+class Subject(TorchFunction):
+    """Calls the user's function on fresh tensors, modules and random state each time."""
+
+    def __init__(self, call: Call, given: Given, undo: contextlib.ExitStack) -> None:
+        __tracebackhide__ = True
+        super().__init__(self._flat)
+        self.given, self.inputs = given, given.inputs
+        self.reference: Function | None = None
+        self.survey = Survey()
+        self._call, self._identities = call, given.identities(call)
+        self._reachable = list(call.reachable())
+        self._modules = Modules()
+        undo.callback(self._modules.restore)
+        for value in self._reachable:
+            if isinstance(value, nn.Module):
+                self._modules.adopt(value)
+        self._generators = _generators(self._reachable, given.tensors)
+        self._random = RandomState([*host_sources(self._reachable), *self._generators])
+        undo.callback(self._random.restore)
+        self._in_place: set[int] = set()
+        self._mutated: set[int] = set()
+        self._always_tracked = self._draws = False
+        self._promoted: set[torch.dtype] = set()
+        self._first_call()
+        with quiet():
+            self._look_around(undo)
+
+    def _first_call(self) -> None:
+        """Calls the function as the user would, so that its exception comes through."""
+        __tracebackhide__ = True
+        before = [source.read() for source in self._generators]
+        leaves = self.given.copies([tensor.requires_grad for tensor in self.given.tensors])
+        with self._modules.adopting(), _stance("force_eager"):
+            results = self._results([leaf.clone() for leaf in leaves])
+        after = [source.read() for source in self._generators]
+        self._draws = not all(map(torch.equal, before, after))
+        self._output_names = results.paths
+        self._output_devices = [torch.as_tensor(leaf).device for leaf in results.leaves]
+
+    def _look_around(self, undo: contextlib.ExitStack) -> None:
+        """Learns how the function must be called. This also compiles it, if it is compiled."""
+        self._find_mutations()
+        xs = self.given.copies(self.given.differentiable)
+        self.survey = survey(self._flat, xs, [x for x in xs if x.requires_grad])
+        self.manner = self.survey.manner()
+        if self.manner.reentrant:
+            for tensor in [*self.survey.captured_leaves, *filter(_is_tensor, self._reachable)]:
+                if tensor.is_leaf and tensor.requires_grad:
+                    undo.callback(setattr, tensor, "grad", tensor.grad)
+                    tensor.grad = None
+        try:
+            self.evaluate((), [given.array for given in self.inputs])
+        except Exception:
+            # It worked when it was tracked, so it takes derivatives itself.
+            self._always_tracked = True
+
+    def _find_mutations(self) -> None:
+        """Finds the inputs that the function changes in a way that autograd records."""
+        xs = [leaf.clone() for leaf in self.given.copies(self.given.differentiable)]
+        before = [(x._version, x.grad_fn) for x in xs]
+        with contextlib.suppress(Exception), _stance("force_eager"):
+            ys = self._flat(xs)
+            for index, (x, (version, node)) in enumerate(zip(xs, before, strict=True)):
+                if x._version != version and x.grad_fn is not node:
+                    returned = any(y is x for y in ys)
+                    (self._in_place if returned else self._mutated).add(index)
+
+    def _results(self, xs: Sequence[Tensor]) -> Tree:
+        __tracebackhide__ = True
+        stand_ins = {identity: xs[index] for identity, index in self._identities.items()}
+        self._modules.install(stand_ins, _widest(self._widened(xs)))
+        self._random.restore()
+        result = self._call.run(self.given.arguments.rebuild(xs))
+        return Tree([("output", result)], lambda y: isinstance(y, Tensor | np.ndarray | np.number))
+
+    def _flat(self, xs: Sequence[Tensor]) -> list[Tensor]:
+        xs = list(xs)
+        for index, x in enumerate(xs):
+            if self._always_tracked and self.given.differentiable[index] and not x.requires_grad:
+                x = xs[index] = x.view_as(x).requires_grad_()
+            # An in-place operator, which returns the input that it changed, gets a copy. Any
+            # other change is for `purity` to see, but autograd allows none to a leaf.
+            if index in self._in_place or (index in self._mutated and x.requires_grad):
+                xs[index] = x.clone()
+        return [y if isinstance(y, Tensor) else torch.tensor(y) for y in self._results(xs).leaves]
+
+    def _widened(self, xs: Sequence[Tensor]) -> dict[torch.dtype, torch.dtype]:
+        """The given dtype for each dtype that the checker has put in its place."""
+        pairs = zip(xs, self.given.tensors, strict=False)
+        return {x.dtype: given.dtype for x, given in pairs if x.dtype is not given.dtype}
+
+    def run(self, stack: Stack, tensors: list[Tensor]) -> Sequence[Tensor]:
+        widened = self._widened(tensors)
+        widest = _widest(widened)
+        with contextlib.ExitStack() as modes:
+            if self._draws:
+                modes.enter_context(SteadyDraws(widened))
+            if widest in self._promoted and widest is not None:
+                modes.enter_context(Promotion(widest, filter(_is_tensor, self._reachable)))
+            return super().run(stack, tensors)
+
+    def evaluate(self, stack: Stack, inputs: list[Array]) -> tuple[list[Array], list[str]]:
+        lacking = self.survey.lacking(stack)
+        if lacking:
+            raise Unsupported(lacking)
+        try:
+            return super().evaluate(stack, inputs)
+        except RuntimeError as error:
+            if not self._try_promoting(inputs, error):
+                raise
+        return super().evaluate(stack, inputs)
+
+    def _try_promoting(self, inputs: list[Array], error: RuntimeError) -> bool:
+        """Starts to widen captured tensors, if they may be why widened inputs were refused."""
+        widest = _widest(self._widened([to_tensor(a, torch.device("cpu")) for a in inputs]))
+        if widest is None or widest in self._promoted or "type" not in str(error):
+            return False
+        ours = {id(tensor) for tensor in self.given.tensors}
+        if all(id(tensor) in ours for tensor in filter(_is_tensor, self._reachable)):
+            return False
+        self._promoted.add(widest)
+        return True
+
+    def refusal(self, error: Exception, stack: Stack) -> str | None:
+        if self._always_tracked and any(transform.kind == "vmap" for transform in stack):
+            return "the function calls `torch.autograd` itself, which `vmap` does not allow"
+        return super().refusal(error, stack)
+
+    def needs_grad_mode(self, stack: Stack) -> bool:
+        return self._always_tracked or super().needs_grad_mode(stack)
+
+    def devices(self, stack: Stack, count: int) -> Sequence[torch.device]:
+        inputs = [tensor.device for tensor in self.given.tensors]
+        outputs = self._output_devices
+        if len({*inputs, *outputs}) == 1:
+            return inputs[:1] * count
+        for transform in stack:
+            chosen = [inputs[index] for index in transform.wrt]
+            seeded = [outputs[index] for index in transform.outputs]
+            if transform.kind == "reverse":
+                inputs, outputs = inputs + seeded, chosen
+            elif transform.kind == "forward":
+                inputs, outputs = inputs + chosen, seeded
+            elif transform.kind == "reused":
+                outputs = outputs + [inputs[transform.source]] * 2
+        return inputs
+
+    def output_name(self, index: int) -> str | None:
+        return self._output_names[index] if index < len(self._output_names) else None
+
+    def is_constant_output(self, index: int) -> bool:
+        return index in self.survey.constant_outputs
+
+    def controls(self) -> Sequence[Function]:
+        return controls(self.survey.is_custom(1)) if self.survey.is_custom(0) else ()
+
+    @property
+    def origin(self) -> Callable[[Mapping[str, Any]], str]:
+        return lambda _: ""
+
+
+def _widest(widened: Mapping[torch.dtype, torch.dtype]) -> torch.dtype | None:
+    return max((dtype.to_real() for dtype in widened), key=lambda d: d.itemsize, default=None)
+
+
+def _generators(objects: Sequence[object], tensors: Sequence[Tensor]) -> list[Source]:
+    """PyTorch's generators: the CPU's, those of the tensors' devices, and those in `objects`."""
+    own = [torch.default_generator, *(g for g in objects if isinstance(g, torch.Generator))]
+    sources = [Source(generator.get_state, generator.set_state) for generator in own]
+    for device in {tensor.device for tensor in tensors if tensor.device.type != "cpu"}:
+        backend = torch.get_device_module(device)
+        read = functools.partial(backend.get_rng_state, device)
+        sources.append(Source(read, functools.partial(backend.set_rng_state, device=device)))
+    return sources

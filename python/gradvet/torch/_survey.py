@@ -1,0 +1,182 @@
+"""Looks at a function's autograd graph once, to learn which modes PyTorch has for it.
+
+PyTorch does not always raise when it lacks a mode. It may give zeros, which must not be blamed
+on a function that never claimed that mode.
+"""
+
+import contextlib
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.autograd.function import FunctionCtx
+
+from gradvet._function import Stack
+from gradvet.torch._modes import Descendants
+from gradvet.torch._tensors import is_inexact
+from gradvet.torch._transforms import Flat, Manner
+
+_ONCE = "the backward pass is marked `once_differentiable`"
+_OUTSIDE = (
+    "the backward pass runs outside PyTorch, which refuses to differentiate it; mark it "
+    "`once_differentiable`, or a second derivative through a larger graph will be silently wrong"
+)
+_COMPILED = "`torch.compile` gives only first derivatives in reverse mode; check the eager function"
+_NO_TANGENTS = (
+    "a `torch.library` operator has no forward mode: PyTorch drops its tangent without an error"
+)
+
+
+class Graph:
+    """The nodes from which some tensors were computed."""
+
+    def __init__(self, tensors: Iterable[Tensor]) -> None:
+        pending: list[Any] = [tensor.grad_fn for tensor in tensors]
+        self.nodes: set[Any] = set()
+        while pending:
+            node = pending.pop()
+            if node is not None and node not in self.nodes:
+                self.nodes.add(node)
+                pending += [parent for parent, _ in node.next_functions]
+        self.custom = {node._forward_cls for node in self.nodes if hasattr(node, "_forward_cls")}
+
+    def leaves(self) -> list[Tensor]:
+        """The tensors in whose `.grad` a plain `.backward()` would accumulate."""
+        return [node.variable for node in self.nodes if node.name().endswith("::AccumulateGrad")]
+
+    def uses(self, prefix: str) -> bool:
+        """Whether a custom function's name starts with `prefix`."""
+        return any(function.__name__.startswith(prefix) for function in self.custom)
+
+    def ends_in_error(self) -> bool:
+        """Whether a `once_differentiable` backward pass computed any of the tensors."""
+        return any(node.name() == "torch::autograd::Error" for node in self.nodes)
+
+
+@dataclass
+class Survey:
+    """What one tracked call, and its backward passes, show of a function."""
+
+    graphs: list[Graph] = field(default_factory=list)
+    """The graph of the outputs, then those of the first and second gradients, if they exist."""
+    limit: tuple[int, str] | None = None
+    """The highest order that the function claims, and why there is no higher one."""
+    constant_outputs: frozenset[int] = frozenset()
+    captured_leaves: list[Tensor] = field(default_factory=list)
+
+    def uses(self, prefix: str, depth: int = 0) -> bool:
+        """Whether such a custom function runs in the first `depth` backward passes, or before."""
+        return any(graph.uses(prefix) for graph in self.graphs[: depth + 1])
+
+    def is_custom(self, depth: int) -> bool:
+        """Whether the graph at `depth` holds a custom function that the one before it lacks."""
+        known = self.graphs[depth - 1].nodes if 0 < depth <= len(self.graphs) else set()
+        fresh = (node for graph in self.graphs[depth : depth + 1] for node in graph.nodes - known)
+        return any(hasattr(node, "_forward_cls") for node in fresh)
+
+    def manner(self) -> Manner:
+        plain = torch.autograd.Function.setup_context
+        custom = (function for graph in self.graphs for function in graph.custom)
+        old_style = any(function.setup_context is plain for function in custom)
+        return Manner(reentrant=self.uses("CheckpointFunction"), old_style=old_style)
+
+    def lacking(self, stack: Stack) -> str | None:
+        """Why PyTorch cannot apply `stack` to the function, if it cannot."""
+        kinds = [transform.kind for transform in stack if transform.differentiates]
+        if self.uses("CompiledFunction") and (
+            kinds not in ([], ["reverse"]) or any(transform.batches for transform in stack)
+        ):
+            return _COMPILED
+        if self.limit and len(kinds) > self.limit[0]:
+            return self.limit[1]
+        for position, kind in enumerate(kinds):
+            depth = kinds[:position].count("reverse")
+            if kind == "forward" and self.uses("GeneratedBackwardFor_", depth):
+                return _NO_TANGENTS
+        return None
+
+
+def survey(flat: Flat, xs: Sequence[Tensor], wrt: Sequence[Tensor]) -> Survey:
+    """Runs `flat` on `xs`, of which `wrt` are leaves that require a gradient."""
+    found = Survey()
+    # What raises here raises again in a check, which reports it.
+    with contextlib.suppress(Exception):
+        ys = flat(xs)
+        graph = Graph(ys)
+        found.graphs.append(graph)
+        found.captured_leaves = [t for t in graph.leaves() if not any(t is x for x in xs)]
+        if any(is_inexact(y) and not y.requires_grad for y in ys):
+            found.constant_outputs = _declared_constant(flat, xs)
+        if graph.custom and not graph.uses("CompiledFunction"):
+            _descend(found, ys, list(wrt))
+    return found
+
+
+def _descend(found: Survey, ys: Sequence[Tensor], wrt: list[Tensor]) -> None:
+    """Differentiates up to twice, and notes where the graph declares its end."""
+    for order in (1, 2):
+        ys = [y for y in ys if y.requires_grad]
+        # `once_differentiable` shows only if a cotangent requires a gradient.
+        cotangents = [_uneven(y).requires_grad_() for y in ys]
+        gradients = _gradients(ys, wrt, cotangents)
+        found.graphs.append(Graph(gradients))
+        if found.graphs[-1].ends_in_error():
+            found.limit = order, _ONCE
+            return
+        if _left_pytorch(ys, wrt, gradients):
+            found.limit = order, _OUTSIDE
+            return
+        ys, wrt = gradients, wrt + cotangents
+
+
+def _uneven(like: Tensor) -> Tensor:
+    ramp = torch.linspace(0.5, 1, like.numel(), device=like.device)
+    return ramp.to(like.dtype).reshape(like.shape).clone()
+
+
+def _gradients(ys: Sequence[Tensor], wrt: Sequence[Tensor], seeds: list[Tensor]) -> list[Tensor]:
+    found = torch.autograd.grad(ys, wrt, seeds, create_graph=True, allow_unused=True)
+    return [gradient for gradient in found if gradient is not None]
+
+
+def _left_pytorch(ys: Sequence[Tensor], wrt: Sequence[Tensor], tracked: list[Tensor]) -> bool:
+    """Whether PyTorch refuses to differentiate a gradient that NumPy or a kernel computed.
+
+    A gradient that PyTorch's own operators computed, and that was then detached, does not count:
+    its graph was cut, and it is judged as PyTorch gives it.
+    """
+    cotangents = [_uneven(y) for y in ys]
+    with Descendants(cotangents) as descendants:
+        gradients = _gradients(ys, wrt, cotangents)
+    for gradient, with_tracked_cotangent in zip(gradients, tracked, strict=True):
+        if not gradient.requires_grad and bool(gradient.to_dense().any()):
+            opaque = gradient not in descendants and not with_tracked_cotangent.requires_grad
+            if opaque or descendants.imported:
+                return True
+    return False
+
+
+def _declared_constant(flat: Flat, xs: Sequence[Tensor]) -> frozenset[int]:
+    """The outputs with no graph that come from a tensor given to `mark_non_differentiable`."""
+    descendants = Descendants()
+    with _watching_marks(descendants), descendants:
+        ys = flat(xs)
+    return frozenset(i for i, y in enumerate(ys) if not y.requires_grad and y in descendants)
+
+
+@contextlib.contextmanager
+def _watching_marks(descendants: Descendants) -> Iterator[None]:
+    # PyTorch forgets the marks as soon as `apply` returns.
+    original = FunctionCtx.mark_non_differentiable
+
+    def mark(self: FunctionCtx, *args: Tensor) -> None:
+        descendants.mark(args)
+        original(self, *args)
+
+    FunctionCtx.mark_non_differentiable = mark  # type: ignore[method-assign]
+    try:
+        yield
+    finally:
+        FunctionCtx.mark_non_differentiable = original  # type: ignore[method-assign]

@@ -1,0 +1,212 @@
+"""Applies the checker's transforms with PyTorch.
+
+`torch.autograd` and `forward_ad` take every kind of custom function, so they are used wherever
+they can be. `torch.func` takes over below a `vmap`, and where forward mode is nested.
+"""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.autograd import forward_ad
+
+from gradvet._flat import partial, pick, replace, rewired, split
+from gradvet._function import Stack, Transform
+from gradvet._native import Malformed
+
+Flat = Callable[[Sequence[Tensor]], Sequence[Tensor]]
+"""A function from tensors to tensors."""
+
+
+class Manner(NamedTuple):
+    """What a function demands of the way in which it is differentiated."""
+
+    reentrant: bool = False
+    """Its backward pass runs only under a plain `.backward()`, as a reentrant checkpoint's does."""
+    old_style: bool = False
+    """It holds an `autograd.Function` that `torch.func` refuses."""
+
+
+def transformed(f: Flat, stack: Stack, manner: Manner, differentiated: bool = False) -> Flat:
+    """`f` under every transform of `stack`; `differentiated` if a derivative is taken of that."""
+    if not stack:
+        return f
+    inner, last = stack[:-1], stack[-1]
+    forwards = sum(transform.kind == "forward" for transform in stack)
+    if inner and _batches_seeds(inner[-1], last):
+        # Only the derivative's rules see the batch, so the function need not support `vmap`.
+        if inner[-1].kind == "reverse":
+            below = transformed(f, inner[:-1], manner, True)
+            return _reverse(below, inner[-1], differentiated, last.axes)
+        if manner.old_style and forwards == 1:
+            return _old_vmap(transformed(f, inner, manner, differentiated), last.axes)
+    if last.kind == "vmap" or (last.kind == "forward" and forwards > 1):
+        return functools.reduce(_apply_func, stack, f)
+    f = transformed(f, inner, manner, differentiated or last.tracks)
+    match last.kind:
+        case "reverse":
+            through_grad = last.backward == "twice" or (manner.reentrant and not last.batches)
+            if through_grad and not differentiated:
+                return _accumulate(f, last, manner)
+            return _reverse(f, last, differentiated)
+        case "forward":
+            return _forward(f, last)
+        case "tracked":
+            return lambda xs: f(_track(xs, last.wrt))
+    return rewired(f, last)
+
+
+def _apply_func(f: Flat, transform: Transform) -> Flat:
+    wrt = transform.wrt
+    match transform.kind:
+        case "reverse":
+            return _func_reverse(f, transform)
+        case "forward":
+            return _func_forward(f, transform)
+        case "tracked":
+            return lambda xs: torch.func.vjp(partial(f, xs, wrt), *pick(xs, wrt))[0]
+        case "vmap":
+            mapped = torch.vmap(lambda *xs: tuple(f(xs)), in_dims=transform.axes)
+            return lambda xs: mapped(*xs)
+    return rewired(f, transform)
+
+
+def _batches_seeds(derivative: Transform, following: Transform) -> bool:
+    """Whether `following` is a `vmap` over nothing but the derivative's cotangents or tangents."""
+    if following.kind != "vmap" or not derivative.differentiates or derivative.backward != "once":
+        return False
+    return all(axis is None for axis in following.axes[: -derivative.seeds])
+
+
+def _track(xs: Sequence[Tensor], wrt: Sequence[int]) -> list[Tensor]:
+    """Gives each input in `wrt` a place of its own in the graph."""
+
+    def tracked(x: Tensor) -> Tensor:
+        alone = x.is_leaf and sum(other is x for other in xs) == 1
+        own = x if alone else x.view_as(x)
+        return own if own.requires_grad else own.requires_grad_()
+
+    return replace(xs, wrt, [tracked(xs[index]) for index in wrt])
+
+
+def _or_zeros(what: str, given: Tensor | None, like: Tensor, batch: Sequence[int] = ()) -> Tensor:
+    if given is None:
+        return torch.zeros([*batch, *like.shape], dtype=like.dtype, device=like.device)
+    if given.device != like.device:
+        raise Malformed(f"a {what} is on device {given.device}, but its tensor is on {like.device}")
+    return given
+
+
+def _reverse(
+    f: Flat, transform: Transform, create_graph: bool, axes: Sequence[int | None] = ()
+) -> Flat:
+    """Reverse mode. With `axes`, `torch.vmap` maps the backward pass over the cotangents."""
+    stacked, twice = transform.backward == "stacked", transform.backward == "twice"
+
+    def gradients(arguments: Sequence[Tensor]) -> Sequence[Tensor]:
+        given, cotangents = split(arguments, transform)
+        xs = _track(given, transform.wrt)
+        ys, chosen = pick(f(xs), transform.outputs), pick(xs, transform.wrt)
+        live = [index for index, y in enumerate(ys) if y.requires_grad]
+
+        def pull(*seeds: Tensor) -> tuple[Tensor, ...]:
+            found: Sequence[Tensor | None] = [None] * len(chosen)
+            if live:
+                found = torch.autograd.grad(
+                    pick(ys, live),
+                    chosen,
+                    pick(seeds, live),
+                    retain_graph=create_graph or twice,
+                    create_graph=create_graph,
+                    allow_unused=True,
+                    is_grads_batched=stacked,
+                )
+            batch = seeds[0].shape[:1] if stacked else ()
+            pairs = zip(found, chosen, strict=True)
+            return tuple(_or_zeros("gradient", gradient, x, batch) for gradient, x in pairs)
+
+        run = torch.vmap(pull, in_dims=tuple(axes[len(xs) :])) if axes else pull
+        return _repeated(run, cotangents, twice)
+
+    return gradients
+
+
+def _repeated(
+    pull: Callable[..., Sequence[Tensor]], cotangents: Sequence[Tensor], twice: bool
+) -> Sequence[Tensor]:
+    if not twice:
+        return pull(*cotangents)
+    first = [gradient.clone() for gradient in pull(*cotangents)]
+    return [a + b for a, b in zip(first, pull(*cotangents), strict=True)]
+
+
+def _accumulate(f: Flat, transform: Transform, manner: Manner) -> Flat:
+    """Reverse mode through `.backward()`, once or twice."""
+
+    def gradients(arguments: Sequence[Tensor]) -> Sequence[Tensor]:
+        given, cotangents = split(arguments, transform)
+        leaves = [given[index].detach().requires_grad_() for index in transform.wrt]
+        ys = pick(f(replace(given, transform.wrt, leaves)), transform.outputs)
+        live = [index for index, y in enumerate(ys) if y.requires_grad]
+        passes = 2 if transform.backward == "twice" else 1
+        for remaining in reversed(range(passes if live else 0)):
+            torch.autograd.backward(
+                pick(ys, live),
+                pick(cotangents, live),
+                retain_graph=remaining > 0,
+                inputs=None if manner.reentrant else leaves,
+            )
+        return [_or_zeros("gradient", leaf.grad, leaf) for leaf in leaves]
+
+    return gradients
+
+
+def _func_reverse(f: Flat, transform: Transform) -> Flat:
+    def gradients(arguments: Sequence[Tensor]) -> Sequence[Tensor]:
+        xs, cotangents = split(arguments, transform)
+        part = partial(f, xs, transform.wrt, transform.outputs)
+        pullback = torch.func.vjp(part, *pick(xs, transform.wrt))[1]
+
+        def pull(*seeds: Tensor) -> Sequence[Tensor]:
+            return tuple(pullback(seeds))
+
+        run = torch.vmap(pull) if transform.backward == "stacked" else pull
+        return _repeated(run, cotangents, transform.backward == "twice")
+
+    return gradients
+
+
+def _primals(xs: Sequence[Tensor], wrt: Sequence[int]) -> tuple[Tensor, ...]:
+    """A tangent is copied into its primal's layout, so that must not overlap itself."""
+    return tuple(x.contiguous() if 0 in x.stride() else x for x in pick(xs, wrt))
+
+
+def _forward(f: Flat, transform: Transform) -> Flat:
+    def tangents(arguments: Sequence[Tensor]) -> Sequence[Tensor]:
+        xs, seeds = split(arguments, transform)
+        with forward_ad.dual_level():
+            duals = map(forward_ad.make_dual, _primals(xs, transform.wrt), seeds)
+            ys = partial(f, xs, transform.wrt, transform.outputs)(*duals)
+            return [_or_zeros("tangent", forward_ad.unpack_dual(y).tangent, y) for y in ys]
+
+    return tangents
+
+
+def _func_forward(f: Flat, transform: Transform) -> Flat:
+    def tangents(arguments: Sequence[Tensor]) -> Sequence[Tensor]:
+        xs, seeds = split(arguments, transform)
+        part = partial(f, xs, transform.wrt, transform.outputs)
+        return tuple(torch.func.jvp(part, _primals(xs, transform.wrt), tuple(seeds))[1])
+
+    return tangents
+
+
+def _old_vmap(f: Flat, axes: Sequence[int | None]) -> Flat:
+    """The `vmap` behind `is_grads_batched`, which also takes old-style custom functions."""
+
+    def mapped(xs: Sequence[Tensor]) -> Sequence[Tensor]:
+        return tuple(torch._vmap_internals._vmap(lambda *ys: tuple(f(ys)), tuple(axes))(*xs))
+
+    return mapped
