@@ -1,11 +1,13 @@
 //! [`Draw`]: the options and values from which a generator builds one call.
 
 mod cover;
+mod elementwise;
 mod extremes;
+mod matrices;
 mod values;
 
 pub(crate) use cover::cover;
-pub(crate) use extremes::extremes;
+pub(crate) use extremes::{Reach, extremes};
 
 use crate::{Arg, Domain};
 use gradvet_check::{DType, Rng};
@@ -69,6 +71,12 @@ impl Draw {
         options[self.pick_index(options.len())].clone()
     }
 
+    /// A [`pick`](Self::pick) of one of these shapes.
+    #[track_caller]
+    pub fn shape(&mut self, shapes: &[&[usize]]) -> Vec<usize> {
+        self.pick(shapes).to_vec()
+    }
+
     /// A [`pick`](Self::pick) of false or true.
     #[track_caller]
     pub fn flag(&mut self) -> bool {
@@ -106,6 +114,12 @@ impl Draw {
 
     pub(crate) fn below(&mut self, count: usize) -> usize {
         self.rng.as_mut().map_or(0, |rng| rng.below(count))
+    }
+
+    pub(crate) fn shuffle<T>(&mut self, items: &mut [T]) {
+        if let Some(rng) = &mut self.rng {
+            rng.shuffle(items);
+        }
     }
 
     pub(crate) fn uniform(&mut self, low: f64, high: f64) -> f64 {

@@ -1,7 +1,7 @@
 //! The builder with which an entry is written.
 
 use super::{DTypes, Domain, Family, Form, FormKind, FreePhase, Op, Parameter};
-use crate::{Arg, Draw, Sample, args};
+use crate::{Arg, Draw, Sample, args, draw::Reach};
 use gradvet_check::Array;
 use std::sync::Arc;
 
@@ -38,14 +38,16 @@ impl Op {
             law: None,
             generators: Vec::new(),
             extremes: Vec::new(),
-            finite_only: false,
+            reach: Reach::NonFinite,
             errors: Vec::new(),
         }
     }
 
     /// An elementwise `name(input)`, whose samples follow from its [`domain`](Self::domain).
     pub fn unary(name: &str) -> Self {
-        Self::new(&format!("{name}(input)")).calls(|draw| args![draw.elementwise()])
+        Self::new(&format!("{name}(input)"))
+            .elementwise()
+            .calls(|draw| args![draw.elementwise()])
     }
 
     /// Puts it in a family. The default is [`Family::Custom`].
@@ -205,7 +207,14 @@ impl Op {
 
     /// Its result on infinities and NaN depends on the algorithm, so `value` tries none.
     pub fn finite_only(mut self) -> Self {
-        self.finite_only = true;
+        self.reach = Reach::Finite;
+        self
+    }
+
+    /// It maps each element alone, so `value` tries the dtype's whole range and the edges of the
+    /// domain, for one tensor or for every pair from two.
+    pub fn elementwise(mut self) -> Self {
+        self.reach = Reach::WholeRange;
         self
     }
 

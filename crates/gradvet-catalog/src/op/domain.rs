@@ -62,7 +62,24 @@ impl Domain {
         self.low < x && x < self.high && self.nearest_pole(x) != Some(x)
     }
 
-    pub(crate) fn nearest_pole(&self, x: f64) -> Option<f64> {
+    /// The finite bounds and the first few poles: where the operator stops being finite or real.
+    pub(crate) fn edges(&self) -> Vec<f64> {
+        let near = [0.0, -1.0, -2.0, -7.0].into_iter();
+        let mut edges: Vec<_> = near.filter_map(|x| self.nearest_pole(x)).collect();
+        edges.dedup();
+        edges.extend([self.low, self.high].into_iter().filter(|x| x.is_finite()));
+        edges
+    }
+
+    /// How far `x` lies from the nearest bound or pole; negative outside the bounds.
+    pub(crate) fn clearance(&self, x: f64) -> f64 {
+        let to_pole = self
+            .nearest_pole(x)
+            .map_or(f64::INFINITY, |pole| (x - pole).abs());
+        to_pole.min(x - self.low).min(self.high - x)
+    }
+
+    fn nearest_pole(&self, x: f64) -> Option<f64> {
         self.poles.map(|poles| match poles {
             Poles::Zero => 0.0,
             Poles::NonPositiveIntegers => x.round().min(0.0),

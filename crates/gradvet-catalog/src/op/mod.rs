@@ -11,7 +11,8 @@ pub use dtypes::DTypes;
 pub use form::{Arguments, Form, FormKind};
 pub use samples::ErrorInput;
 
-use crate::{Sample, draw::Generator};
+use crate::Sample;
+use crate::draw::{Generator, Reach};
 use gradvet_check::Array;
 use std::{fmt, sync::Arc};
 
@@ -41,7 +42,7 @@ pub struct Op {
     law: Option<Law>,
     generators: Vec<Generator>,
     extremes: Vec<Generator>,
-    finite_only: bool,
+    reach: Reach,
     errors: Vec<(String, Generator)>,
 }
 

@@ -29,7 +29,7 @@ impl Op {
     pub fn extreme_samples(&self, dtype: DType, seed: u64) -> Vec<Sample> {
         let mut rng = Rng::new(seed, &format!("{} extremes", self.name));
         let ordinary = self.samples(dtype, seed);
-        let mut samples = draw::extremes(&ordinary, &self.domain, !self.finite_only, &mut rng);
+        let mut samples = draw::extremes(&ordinary, &self.domain, self.reach, &mut rng);
         samples.retain(|sample| self.admits(sample));
         samples.extend(self.drawn(&self.extremes, dtype, seed));
         samples

@@ -1,42 +1,56 @@
 //! The built-in entries, a file for each family.
 
-use crate::{DTypes, Domain, Family, Form, FormKind, Op, args};
+mod activations;
+mod attention;
+mod binary;
+mod comparisons;
+mod convolutions;
+mod creation;
+mod fft;
+mod indexing;
+mod layers;
+mod linalg;
+mod losses;
+mod norms;
+mod pooling;
+mod products;
+mod reductions;
+mod resampling;
+mod selection;
+mod shape;
+mod sizes;
+mod sorting;
+mod special;
+mod unary;
+mod views;
+
+use crate::{Family, Op};
 
 pub(crate) fn all() -> Vec<Op> {
-    let unary = |name| {
-        Op::unary(name)
-            .in_family(Family::Unary)
-            .dtypes(DTypes::INEXACT)
-            .promotes_integers()
-            .every_form()
-    };
-    vec![
-        unary("sin"),
-        unary("exp"),
-        unary("log").domain(Domain::above(0.0)),
-        Op::new("add(input, other, *, alpha)")
-            .in_family(Family::Binary)
-            .dtypes(DTypes::ALL)
-            .every_form()
-            .form(Form::new(FormKind::Operator, "+").implies("alpha", 1))
-            .calls(|d| {
-                let other = d.pick::<&[usize]>(&[&[2, 3], &[3]]);
-                args![d.tensor(&[2, 3]), d.tensor(other), d.pick(&[1, 2])]
-            })
-            .refuses("shapes that do not broadcast", |d| {
-                args![d.tensor(&[2]), d.tensor(&[3]), 1]
-            }),
-        Op::new("sum(input, dim, keepdim)")
-            .in_family(Family::Reduction)
-            .dtypes(DTypes::ALL)
-            .method()
-            .calls(|d| {
-                args![
-                    d.tensor(&[2, 3]),
-                    d.pick(&[None, Some(0), Some(-1)]),
-                    d.flag()
-                ]
-            })
-            .refuses("dim out of range", |d| args![d.tensor(&[2]), 1, false]),
-    ]
+    let families = [
+        (Family::Unary, unary::ops()),
+        (Family::Binary, binary::ops()),
+        (Family::Comparison, comparisons::ops()),
+        (Family::Reduction, reductions::ops()),
+        (Family::Sorting, sorting::ops()),
+        (Family::Shape, views::ops()),
+        (Family::Shape, shape::ops()),
+        (Family::Indexing, indexing::ops()),
+        (Family::Creation, creation::ops()),
+        (Family::Product, products::ops()),
+        (Family::Linalg, linalg::ops()),
+        (Family::Activation, activations::ops()),
+        (Family::Layer, layers::ops()),
+        (Family::Layer, convolutions::ops()),
+        (Family::Layer, pooling::ops()),
+        (Family::Layer, norms::ops()),
+        (Family::Layer, attention::ops()),
+        (Family::Layer, resampling::ops()),
+        (Family::Loss, losses::ops()),
+        (Family::Special, special::ops()),
+        (Family::Fft, fft::ops()),
+    ];
+    let labelled =
+        |(family, ops): (Family, Vec<Op>)| ops.into_iter().map(move |op| op.in_family(family));
+    families.into_iter().flat_map(labelled).collect()
 }

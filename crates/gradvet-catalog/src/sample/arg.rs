@@ -74,7 +74,7 @@ impl Arg {
 /// Lists the arguments of a call, in the order of the operator's signature.
 #[macro_export]
 macro_rules! args {
-    ($($value:expr),* $(,)?) => { vec![$($crate::Arg::from($value)),*] };
+    ($($value:expr),* $(,)?) => { ::std::vec::Vec::<$crate::Arg>::from([$($crate::Arg::from($value)),*]) };
 }
 
 macro_rules! arg_from {
