@@ -1,0 +1,14 @@
+//! The subcommands.
+
+mod completions;
+mod diff;
+mod list;
+mod publish;
+mod run;
+mod summary;
+
+pub(crate) use completions::completions;
+pub(crate) use diff::diff;
+pub(crate) use list::list;
+pub(crate) use publish::merge;
+pub(crate) use run::{replay, suite, worker};

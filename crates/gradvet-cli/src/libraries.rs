@@ -1,0 +1,37 @@
+//! The libraries that this build can audit, and how to get the others.
+
+use gradvet_catalog::Library;
+
+pub(crate) type Load = dyn Fn() -> Result<Box<dyn Library>, String>;
+
+pub(crate) enum Source {
+    Loaded(Box<Load>),
+    /// Not in this program. The text says where it is.
+    Elsewhere(String),
+}
+
+pub(crate) fn builtin() -> Vec<(String, Source)> {
+    let all = [
+        ("candle", behind_feature("candle")),
+        ("burn", behind_feature("burn")),
+        ("torch", in_python("torch")),
+        ("jax", in_python("jax")),
+    ];
+    all.map(|(name, source)| (name.to_owned(), source)).into()
+}
+
+fn behind_feature(name: &str) -> Source {
+    Source::Elsewhere(format!(
+        "this gradvet was built without {name}. In a checkout of gradvet, run:\n\n    \
+         cargo run --release --features {name} -- suite {name}"
+    ))
+}
+
+fn in_python(name: &str) -> Source {
+    Source::Elsewhere(format!(
+        "{name} is audited by gradvet's Python package, which installs the same command. \
+         In a checkout of gradvet, run:\n\n    \
+         pip install . {name}\n    \
+         python -m gradvet suite {name}"
+    ))
+}

@@ -1,0 +1,170 @@
+//! The checks that `gradvet-check` runs on any function, from `value` to `purity`.
+
+use super::{Attempt, Judged, Role, Trial, Unjudged};
+use gradvet_catalog::{Sample, Variant};
+use gradvet_check::{
+    Array, Audience, CallError, Check, CheckResult, Checker, Error, Finding, Function, Options,
+    Rng, Verdict, catch_panic,
+};
+
+impl Trial<'_> {
+    pub(super) fn judge_function(&self, attempt: &Attempt, shrink: bool) -> Judged {
+        let judged = self.run_checker(attempt, shrink);
+        let mut result = match judged {
+            // Outside the domain, a library may refuse where the reference gives a NaN.
+            Err(Unjudged::Raised(cause))
+                if attempt.role == Role::Extreme && !cause.starts_with("panicked") =>
+            {
+                return Err(Unjudged::Because(format!(
+                    "An extreme input is refused: {cause}"
+                )));
+            }
+            judged => judged?,
+        };
+        if self.check == Check::Value && attempt.role != Role::Extreme {
+            self.hold_to_law(attempt, &mut result)?;
+        }
+        Ok(result)
+    }
+
+    fn run_checker(&self, attempt: &Attempt, shrink: bool) -> Judged {
+        let Attempt {
+            variant, sample, ..
+        } = attempt;
+        if self.needs_unclaimed_gradient(variant) {
+            return Err(Unjudged::Because(format!(
+                "{} claims no gradient in {}.",
+                variant.implementation.as_deref().unwrap_or(self.op.name()),
+                self.dtype
+            )));
+        }
+        let function = self.function(variant, sample)?;
+        let reference = self.reference_function(sample);
+        let admit = |arrays: &[Array]| self.admits(sample, arrays, reference.as_deref());
+        let checker = || {
+            let checker = Checker::new(&function, sample.inputs()).admit(&admit);
+            checker.options(self.options(attempt, shrink))
+        };
+        let trusted = reference
+            .as_deref()
+            .filter(|_| self.op.is_determined(sample));
+        let report = match trusted.map(|it| checker().reference(it).run()) {
+            Some(Err(Error::Reference(_))) | None if attempt.role == Role::Extreme => {
+                return Err(Unjudged::Needless);
+            }
+            Some(Err(Error::Reference(_))) | None => checker().run()?,
+            Some(report) => report?,
+        };
+        let mut results = report.results.into_iter();
+        let result = results.find(|result| result.check == self.check);
+        result.ok_or(Unjudged::Needless)
+    }
+
+    /// Makes the very call of a stored finding again.
+    pub(super) fn replay_call(&self, attempt: &Attempt, finding: &Finding) -> Judged {
+        let Attempt {
+            variant, sample, ..
+        } = attempt;
+        let function = self.function(variant, sample)?;
+        let other: Option<Box<dyn Function>> = match self.check {
+            Check::Variants => Some(Box::new(self.plain_function(attempt)?)),
+            _ => self
+                .reference_function(sample)
+                .filter(|_| !self.op.is_random()),
+        };
+        let mut checker = Checker::new(&function, sample.inputs());
+        checker = checker.options(self.options(attempt, false));
+        if let Some(other) = &other {
+            checker = checker.reference(&**other);
+        }
+        match checker.replay(finding) {
+            Err(Error::BadInput(cause)) => Err(Unjudged::Refused(cause)),
+            replayed => Ok(replayed?),
+        }
+    }
+
+    pub(super) fn options(&self, attempt: &Attempt, shrink: bool) -> Options {
+        let (index, count) = match attempt.role {
+            Role::Valid(index, count) => (index, count),
+            _ => (0, 1),
+        };
+        let label = format!("{} {index}", self.op.name());
+        Options::new()
+            .checks([self.check])
+            .audience(Audience::Catalog)
+            .seed(Rng::new(attempt.seed, &label).bits())
+            .thorough(self.round.thorough)
+            .explore(attempt.role != Role::Extreme)
+            .share(index, count)
+            .shrink(shrink)
+            .check_batched_grad(self.op.check_batched_grad())
+            .check_batched_gradgrad(self.op.check_batched_gradgrad())
+    }
+
+    fn needs_unclaimed_gradient(&self, variant: &Variant) -> bool {
+        let mut all = self.implementations.iter();
+        let named = all.find(|it| variant.implementation.as_ref() == Some(&it.name));
+        (self.check.is_derivative() || self.check == Check::Batched)
+            && named.is_some_and(|it| !it.backward_dtypes.contains(&self.dtype))
+    }
+
+    pub(super) fn reference_function(&self, sample: &Sample) -> Option<Box<dyn Function + '_>> {
+        let reference = self.reference?;
+        catch_panic(|| reference.function(self.op, &Variant::default(), sample)).ok()
+    }
+
+    /// Whether explored or shrunk `arrays` still make a valid call. A library that takes an
+    /// invalid one owes no right answer to it, so the reference has to take it too.
+    pub(super) fn admits(
+        &self,
+        sample: &Sample,
+        arrays: &[Array],
+        reference: Option<&dyn Function>,
+    ) -> bool {
+        let moved = sample.with_arrays(arrays);
+        let needs_one_answer = self.check == Check::Value && self.op.is_determined(sample);
+        let refuses = |reference: &dyn Function| {
+            let called = catch_panic(|| reference.call(&[], &moved.arrays()));
+            matches!(called, Err(CallError::Raised(_)))
+        };
+        self.op.admits(&moved)
+            && (!needs_one_answer || self.op.is_determined(&moved))
+            && !reference.is_some_and(refuses)
+    }
+
+    /// Holds the outputs to what the entry says of every right result.
+    fn hold_to_law(&self, attempt: &Attempt, result: &mut CheckResult) -> Result<(), Unjudged> {
+        let Attempt {
+            variant, sample, ..
+        } = attempt;
+        if self.reference.is_some() && self.op.is_determined(sample) {
+            return Ok(());
+        }
+        let function = self.function(variant, sample)?;
+        let outputs = function.outputs(&[], &sample.arrays())?;
+        let verdict = match catch_panic(|| Ok(self.op.check_law(sample, &outputs))) {
+            Ok(None) => return Ok(()),
+            Ok(Some(Ok(()))) => Verdict::Pass,
+            Ok(Some(Err(how))) | Err(CallError::Raised(how)) => {
+                let message = format!("The result breaks the operator's law: {how}");
+                let finding = Finding::new(Check::Value, Verdict::Fail, message);
+                result.findings.push(finding);
+                Verdict::Fail
+            }
+            Err(error) => return Err(error.into()),
+        };
+        result.verdict = result.verdict.max(verdict);
+        Ok(())
+    }
+}
+
+impl From<Error> for Unjudged {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Call(error) => error.into(),
+            Error::Interrupted => Self::Interrupted,
+            Error::NothingToDifferentiate(_) => Self::Needless,
+            error => Self::Because(error.to_string()),
+        }
+    }
+}

@@ -1,0 +1,370 @@
+//! One test: draws its attempts, has each judged, and keeps the smallest finding of each fault.
+
+mod dtypes;
+mod errors;
+mod function;
+mod variants;
+mod watch;
+
+pub(crate) use watch::{Unwatched, Watch};
+
+use crate::{Decompositions, Error, Fault, Outcome, Test};
+use gradvet_catalog::{Implementation, Library, Op, Sample, Variant};
+use gradvet_check::{
+    CallError, Check, CheckResult, DType, Finding, UnknownName, Verdict, catch_panic,
+};
+use serde::{Deserialize, Serialize};
+use watch::Watched;
+
+/// Shrinking cannot change a sample's options, so a few samples of each fault get their turn.
+const SHRINK_CANDIDATES: usize = 3;
+
+/// A finding on this many elements needs no further candidate.
+const SMALL_ENOUGH: usize = 8;
+
+/// The seed and the depth of one pass over the tests.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Round {
+    pub seed: u64,
+    pub thorough: bool,
+}
+
+/// One sample, on one implementation and form.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Attempt {
+    pub variant: Variant,
+    pub sample: Sample,
+    seed: u64,
+    role: Role,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+enum Role {
+    /// A valid call, which does part `.0` of `.1` of the exploring.
+    Valid(usize, usize),
+    /// A call with huge, tiny or non-finite values, or outside the domain.
+    Extreme,
+    /// A call that must be refused, for this reason.
+    Invalid(String),
+}
+
+impl Attempt {
+    pub fn fault(&self, finding: Finding) -> Fault {
+        let Self {
+            variant, sample, ..
+        } = self.clone();
+        Fault::new(finding, variant, sample, self.seed)
+    }
+}
+
+/// Why an attempt was not judged.
+enum Unjudged {
+    /// It does not apply, and there is nothing to say.
+    Needless,
+    /// The library lacks something, or the attempt is left out for this reason.
+    Because(String),
+    /// The library failed on the plain call.
+    Raised(String),
+    /// A stored case makes no sense.
+    Refused(String),
+    Interrupted,
+}
+
+impl From<CallError> for Unjudged {
+    fn from(error: CallError) -> Self {
+        match error {
+            CallError::Unsupported(why) => Self::Because(why),
+            CallError::Interrupted => Self::Interrupted,
+            error => Self::Raised(error.to_string()),
+        }
+    }
+}
+
+type Judged = Result<CheckResult, Unjudged>;
+
+/// One test under way.
+pub(crate) struct Trial<'a> {
+    pub library: &'a dyn Library,
+    /// The reference, if it has the operator.
+    pub reference: Option<&'a dyn Library>,
+    pub op: &'a Op,
+    pub implementations: Vec<Implementation>,
+    pub dtype: DType,
+    pub check: Check,
+    pub round: Round,
+    pub watch: &'a dyn Watch,
+}
+
+/// What the attempts of a test have given so far.
+struct Tally<'t> {
+    outcome: Outcome,
+    /// Every finding, as it was found, with its attempt.
+    found: Vec<(Fault, &'t Attempt)>,
+    /// The attempts whose plain call failed, as findings.
+    raised: Vec<Fault>,
+}
+
+impl Trial<'_> {
+    pub fn run(&self) -> Result<(Outcome, Decompositions), Error> {
+        let mut reached = Decompositions::default();
+        if self.check == Check::Dtypes {
+            let samples = self.op.samples(self.dtype, self.round.seed);
+            return Ok((self.dtypes(&self.implementations, &samples)?, reached));
+        }
+        let attempts = self.attempts();
+        let mut tally = self.tally();
+        for attempt in &attempts {
+            let judged = self.judge(attempt, false, &mut reached);
+            self.count(&mut tally, attempt, judged)?;
+        }
+        let found = std::mem::take(&mut tally.found);
+        let mut outcome = self.close(tally);
+        for fault in self.shrunk(found)? {
+            outcome.add(fault);
+        }
+        Ok((outcome, reached))
+    }
+
+    pub fn replay(&self, fault: &Fault) -> Result<Outcome, Error> {
+        let implementation = self.implementation_of(fault)?;
+        if self.check == Check::Dtypes {
+            let samples = std::slice::from_ref(&fault.sample);
+            return self.dtypes(std::slice::from_ref(implementation), samples);
+        }
+        let attempt = Attempt {
+            variant: fault.variant.clone(),
+            sample: fault.sample.clone(),
+            seed: fault.seed,
+            role: match self.check {
+                Check::Errors => Role::Invalid(errors::reason_in(&fault.finding)),
+                _ => Role::Valid(0, 1),
+            },
+        };
+        let judged = if self.uses_checker() && !fault.finding.inputs.is_empty() {
+            self.watch.attempt(&attempt);
+            self.replay_call(&attempt, &fault.finding)
+        } else {
+            self.judge(&attempt, true, &mut Decompositions::default())
+        };
+        let mut tally = self.tally();
+        self.count(&mut tally, &attempt, judged)?;
+        let found = std::mem::take(&mut tally.found);
+        let mut outcome = self.close(tally);
+        found.into_iter().for_each(|(fault, _)| outcome.add(fault));
+        Ok(outcome)
+    }
+
+    /// The implementation that a stored finding names, if its sample is a call of the operator.
+    fn implementation_of(&self, fault: &Fault) -> Result<&Implementation, Error> {
+        let mut parameters = self.op.parameters().iter();
+        if let Some(missing) = parameters.find(|it| fault.sample.arg(&it.name).is_none()) {
+            return Err(Error::invalid(format_args!(
+                "the case's sample lacks the argument `{}` of {}",
+                missing.name, self.op
+            )));
+        }
+        let wanted = fault.variant.implementation.as_deref();
+        let mut all = self.implementations.iter();
+        let found = all.find(|it| wanted.is_none_or(|name| name == it.name));
+        found.ok_or_else(|| {
+            let known = self.implementations.iter().map(|it| &*it.name);
+            UnknownName::new("implementation", wanted.unwrap_or_default(), known).into()
+        })
+    }
+
+    fn uses_checker(&self) -> bool {
+        self.check.applies_to_functions() || self.check == Check::Variants
+    }
+
+    fn attempts(&self) -> Vec<Attempt> {
+        let (dtype, seed) = (self.dtype, self.round.seed);
+        let claiming = self.implementations.iter();
+        let claiming = claiming.filter(|it| it.dtypes.contains(&dtype));
+        if self.check == Check::Errors {
+            return claiming.flat_map(|it| self.invalid_attempts(it)).collect();
+        }
+        let samples = self.op.samples(dtype, seed);
+        if self.check == Check::Variants {
+            return claiming
+                .flat_map(|it| self.form_attempts(it, &samples))
+                .collect();
+        }
+        if !self.check.applies_to_functions() {
+            return self.shared_among(&Variant::default(), samples);
+        }
+        let extremes = match self.check {
+            Check::Value => self.op.extreme_samples(dtype, seed),
+            _ => Vec::new(),
+        };
+        let mut attempts = Vec::new();
+        for variant in claiming.map(Variant::of) {
+            attempts.extend(self.shared_among(&variant, samples.clone()));
+            let extremes = extremes.iter().cloned();
+            attempts.extend(extremes.map(|it| self.attempt(&variant, it, Role::Extreme)));
+        }
+        attempts
+    }
+
+    fn attempt(&self, variant: &Variant, sample: Sample, role: Role) -> Attempt {
+        Attempt {
+            variant: variant.clone(),
+            sample,
+            seed: self.round.seed,
+            role,
+        }
+    }
+
+    /// An attempt for each sample. The exploring is shared among those that can do some: a sample
+    /// that is empty, or that the library does not run, would lose its part.
+    fn shared_among(&self, variant: &Variant, samples: Vec<Sample>) -> Vec<Attempt> {
+        let whole = samples.into_iter();
+        let whole = whole.map(|sample| self.attempt(variant, sample, Role::Valid(0, 1)));
+        let mut attempts: Vec<Attempt> = whole.collect();
+        if !self.uses_checker() {
+            return attempts;
+        }
+        let able: Vec<bool> = attempts.iter().map(|it| self.can_explore(it)).collect();
+        let count = able.iter().filter(|&&able| able).count();
+        let mut index = 0;
+        for (attempt, able) in attempts.iter_mut().zip(able) {
+            attempt.role = Role::Valid(index, count);
+            index += usize::from(able);
+        }
+        attempts
+    }
+
+    fn can_explore(&self, attempt: &Attempt) -> bool {
+        self.watch.attempt(attempt);
+        let arrays = attempt.sample.arrays();
+        let runs = |function: Watched<'_>| function.outputs(&[], &arrays).is_ok();
+        arrays.iter().all(|array| !array.is_empty())
+            && self
+                .function(&attempt.variant, &attempt.sample)
+                .is_ok_and(runs)
+    }
+
+    fn function(&self, variant: &Variant, sample: &Sample) -> Result<Watched<'_>, CallError> {
+        let function = catch_panic(|| self.library.function(self.op, variant, sample))?;
+        let watch = self.watch;
+        Ok(Watched { function, watch })
+    }
+
+    fn judge(&self, attempt: &Attempt, shrink: bool, reached: &mut Decompositions) -> Judged {
+        self.watch.attempt(attempt);
+        match &attempt.role {
+            Role::Invalid(what) => self.judge_invalid(attempt, what),
+            _ if self.check == Check::Variants => self.judge_form(attempt, shrink),
+            _ if self.check.applies_to_functions() => self.judge_function(attempt, shrink),
+            _ => {
+                let Attempt { sample, seed, .. } = attempt;
+                let own =
+                    catch_panic(|| self.library.run_check(self.check, self.op, sample, *seed))?;
+                reached.ran.extend(own.decompositions_run);
+                reached.missing.extend(own.without_decomposition);
+                Ok(own.result)
+            }
+        }
+    }
+
+    fn tally<'t>(&self) -> Tally<'t> {
+        let test = Test::new(self.op.name(), self.dtype, self.check);
+        let mut outcome = Outcome::new(test, Verdict::Unsupported);
+        outcome.family = self.op.family().to_string();
+        Tally {
+            outcome,
+            found: Vec::new(),
+            raised: Vec::new(),
+        }
+    }
+
+    fn count<'t>(
+        &self,
+        tally: &mut Tally<'t>,
+        attempt: &'t Attempt,
+        judged: Judged,
+    ) -> Result<(), Error> {
+        match judged {
+            Ok(result) => {
+                tally.outcome.weigh(result.verdict, result.resolution);
+                result
+                    .notes
+                    .into_iter()
+                    .for_each(|it| tally.outcome.note(it));
+                for mut finding in result.findings {
+                    finding.check = self.check;
+                    let fault = attempt.fault(finding);
+                    self.watch.found(&fault);
+                    tally.found.push((fault, attempt));
+                }
+            }
+            Err(Unjudged::Raised(cause)) => {
+                let message = format!("The call fails on a valid input: {cause}");
+                let finding = Finding::new(self.check, Verdict::Error, message);
+                tally.raised.push(attempt.fault(finding));
+            }
+            Err(Unjudged::Because(why)) => tally.outcome.note(why),
+            Err(Unjudged::Needless) => {}
+            Err(Unjudged::Refused(cause)) => return Err(Error::Invalid(cause)),
+            Err(Unjudged::Interrupted) => return Err(Error::Interrupted),
+        }
+        Ok(())
+    }
+
+    /// A plain call that fails is a fault of `value`. The other checks would only repeat it, so
+    /// they report it only if it leaves them nothing to judge.
+    fn close(&self, tally: Tally<'_>) -> Outcome {
+        let Tally {
+            mut outcome,
+            raised,
+            ..
+        } = tally;
+        let repeats = self.check != Check::Value && self.uses_checker();
+        let nothing_else = outcome.verdict == Verdict::Unsupported && outcome.notes.is_empty();
+        if !repeats || nothing_else {
+            raised.into_iter().for_each(|fault| outcome.add(fault));
+        } else if !raised.is_empty() {
+            let note = "Samples on which the plain call fails are left out: `value` reports them.";
+            outcome.notes.push(note.to_owned());
+        }
+        outcome
+    }
+
+    /// Runs the attempts with the smallest findings of each fault again, this time shrinking.
+    fn shrunk(&self, mut found: Vec<(Fault, &Attempt)>) -> Result<Vec<Fault>, Error> {
+        found.sort_by_cached_key(|(fault, _)| fault.size());
+        let mut kept: Vec<Fault> = Vec::new();
+        while let Some((first, _)) = found.first() {
+            let kind = first.kind();
+            let alike: Vec<_> = found.extract_if(.., |(it, _)| it.kind() == kind).collect();
+            let mut best = alike[0].0.clone();
+            for (unshrunk, attempt) in alike.iter().take(SHRINK_CANDIDATES) {
+                if !self.uses_checker() || unshrunk.finding.inputs.is_empty() {
+                    continue;
+                }
+                let smaller = self.shrink(attempt, unshrunk)?;
+                best = std::cmp::min_by_key(smaller, best, Fault::size);
+                if best.size() <= SMALL_ENOUGH {
+                    break;
+                }
+            }
+            kept.push(best);
+        }
+        Ok(kept)
+    }
+
+    /// The shrunk form of `unshrunk`. Shrinking may sharpen the diagnosis, and so change the kind.
+    fn shrink(&self, attempt: &Attempt, unshrunk: &Fault) -> Result<Fault, Error> {
+        let findings = match self.judge(attempt, true, &mut Decompositions::default()) {
+            Ok(result) => result.findings,
+            Err(Unjudged::Interrupted) => return Err(Error::Interrupted),
+            Err(_) => Vec::new(),
+        };
+        let mut faults: Vec<Fault> = findings.into_iter().map(|it| attempt.fault(it)).collect();
+        faults.retain(|it| it.finding.verdict == unshrunk.finding.verdict);
+        let only = (faults.len() == 1).then_some(0);
+        let same = faults.iter().position(|it| it.kind() == unshrunk.kind());
+        Ok(same
+            .or(only)
+            .map_or_else(|| unshrunk.clone(), |at| faults.swap_remove(at)))
+    }
+}
