@@ -12,7 +12,13 @@ pub(crate) enum Source {
 
 pub(crate) fn builtin() -> Vec<(String, Source)> {
     let all = [
+        #[cfg(feature = "candle")]
+        ("candle", linked::<gradvet_candle::Candle>()),
+        #[cfg(not(feature = "candle"))]
         ("candle", behind_feature("candle")),
+        #[cfg(feature = "burn")]
+        ("burn", linked::<gradvet_burn::Burn>()),
+        #[cfg(not(feature = "burn"))]
         ("burn", behind_feature("burn")),
         ("torch", in_python("torch")),
         ("jax", in_python("jax")),
@@ -20,6 +26,11 @@ pub(crate) fn builtin() -> Vec<(String, Source)> {
     all.map(|(name, source)| (name.to_owned(), source)).into()
 }
 
+fn linked<L: Library + Default + 'static>() -> Source {
+    Source::Loaded(Box::new(|| Ok(Box::new(L::default()))))
+}
+
+#[cfg(not(all(feature = "candle", feature = "burn")))]
 fn behind_feature(name: &str) -> Source {
     Source::Elsewhere(format!(
         "this gradvet was built without {name}. In a checkout of gradvet, run:\n\n    \

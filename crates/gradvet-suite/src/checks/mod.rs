@@ -118,7 +118,7 @@ impl Trial<'_> {
             self.count(&mut tally, attempt, judged)?;
         }
         let found = std::mem::take(&mut tally.found);
-        let mut outcome = self.close(tally);
+        let mut outcome = self.close(tally, attempts.len());
         for fault in self.shrunk(found)? {
             outcome.add(fault);
         }
@@ -149,7 +149,7 @@ impl Trial<'_> {
         let mut tally = self.tally();
         self.count(&mut tally, &attempt, judged)?;
         let found = std::mem::take(&mut tally.found);
-        let mut outcome = self.close(tally);
+        let mut outcome = self.close(tally, 1);
         found.into_iter().for_each(|(fault, _)| outcome.add(fault));
         Ok(outcome)
     }
@@ -312,15 +312,14 @@ impl Trial<'_> {
 
     /// A plain call that fails is a fault of `value`. The other checks would only repeat it, so
     /// they report it only if it leaves them nothing to judge.
-    fn close(&self, tally: Tally<'_>) -> Outcome {
+    fn close(&self, tally: Tally<'_>, attempts: usize) -> Outcome {
         let Tally {
             mut outcome,
             raised,
             ..
         } = tally;
         let repeats = self.check != Check::Value && self.uses_checker();
-        let nothing_else = outcome.verdict == Verdict::Unsupported && outcome.notes.is_empty();
-        if !repeats || nothing_else {
+        if !repeats || raised.len() == attempts {
             raised.into_iter().for_each(|fault| outcome.add(fault));
         } else if !raised.is_empty() {
             let note = "Samples on which the plain call fails are left out: `value` reports them.";
