@@ -1,5 +1,6 @@
 """Lets a function that uses randomness draw the same numbers on every call."""
 
+import pickle
 import random
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
@@ -12,6 +13,7 @@ class Source(NamedTuple):
 
     read: Callable[[], Any]
     write: Callable[[Any], object]
+    digest: Callable[[Any], bytes] = pickle.dumps
 
 
 def host_sources(objects: Iterable[object]) -> list[Source]:
@@ -39,6 +41,25 @@ class RandomState:
 
     def __init__(self, sources: Iterable[Source]) -> None:
         self._saved = [(source, source.read()) for source in sources]
+        self._used = self._saved
+
+    def note_use(self) -> list[Source]:
+        """Narrows `rewind` to the generators that have moved, and returns them.
+
+        Called after a forward pass. Randomness in a backward pass alone is then noise, which the
+        checker measures.
+        """
+        self._used = [
+            (source, state)
+            for source, state in self._saved
+            if source.digest(source.read()) != source.digest(state)
+        ]
+        return [source for source, _ in self._used]
+
+    def rewind(self) -> None:
+        """Puts back the generators that the function uses."""
+        for source, state in self._used:
+            source.write(state)
 
     def restore(self) -> None:
         """Puts every generator back."""

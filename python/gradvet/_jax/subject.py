@@ -99,6 +99,7 @@ class Subject(JaxFunction):
         self._random = RandomState(host_sources(call.reachable()))
         undo.callback(self._random.restore)
         self._output_names = self._results(given).paths
+        self._random.note_use()
         self._draws = False
         with quiet():
             self._look_around()
@@ -123,7 +124,7 @@ class Subject(JaxFunction):
 
     def _results(self, xs: Sequence[jax.Array]) -> Tree:
         __tracebackhide__ = True
-        self._random.restore()
+        self._random.rewind()
         result = self._call.run(self._arguments.rebuild(xs))
         return Tree([("output", result)], lambda y: _is_array(y) and not _is_key(y), _open)
 

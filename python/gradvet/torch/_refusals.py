@@ -41,7 +41,7 @@ _BATCHING = re.compile(
             r"does not have vmap support",
             r"[Bb]atching rule not implemented",
             r"BatchedFallback",
-            r"vmap: (We do not|It looks like|inplace|called random|Cannot ask|aten::|.*not possible)",
+            r"vmap: (We do not|It looks like|inplace|called random|Cannot ask|.*not possible)",
             r"inside of vmap",
             r"under vmap",
             r"Batch norm got a batched tensor",

@@ -19,6 +19,7 @@ from gradvet._random_state import RandomState, Source, host_sources
 from gradvet._tree import Tree
 from gradvet.torch._controls import controls
 from gradvet.torch._function import TorchFunction
+from gradvet.torch._given import Given
 from gradvet.torch._modes import Promotion, SteadyDraws
 from gradvet.torch._modules import Modules
 from gradvet.torch._survey import Survey, survey
@@ -35,84 +36,26 @@ from gradvet.torch._tensors import (
 def subject(call: Call, reference: Callable[..., Any] | None = None) -> Iterator["Subject"]:
     """The function to check. On leaving, modules, gradients and random state are as they were."""
     __tracebackhide__ = True
-    with torch.inference_mode(False), torch.enable_grad(), contextlib.ExitStack() as undo:
+    with session() as undo:
         checked = Subject(call, Given(call), undo)
         if reference is not None:
-            checked.reference = Subject(
-                dataclasses.replace(call, fn=reference), checked.given, undo
-            )
-        # Each new size and dtype would be compiled afresh, so those run eagerly.
-        with _stance("eager_on_recompile"):
+            trusted = dataclasses.replace(call, fn=reference)
+            checked.reference = Subject(trusted, checked.given, undo)
+        with checked.without_recompiling():
             yield checked
+
+
+@contextlib.contextmanager
+def session() -> Iterator[contextlib.ExitStack]:
+    """Turns autograd on, and gives a `Subject` the place to register what it must undo."""
+    with torch.inference_mode(False), torch.enable_grad(), contextlib.ExitStack() as undo:
+        yield undo
 
 
 def _stance(stance: str) -> contextlib.AbstractContextManager[Any]:
     if "torch._dynamo" in sys.modules and hasattr(torch.compiler, "set_stance"):
         return torch.compiler.set_stance(stance)
     return contextlib.nullcontext()
-
-
-def _is_tensor(value: object) -> bool:
-    return isinstance(value, Tensor)
-
-
-def _own_module(call: Call) -> nn.Module | None:
-    fn = call.fn.func if isinstance(call.fn, functools.partial) else call.fn
-    owner = getattr(fn, "__self__", fn)
-    return owner if isinstance(owner, nn.Module) else None
-
-
-class Given:
-    """The user's tensors that become inputs: those in the arguments, then modules' parameters."""
-
-    def __init__(self, call: Call) -> None:
-        every = call.arguments(_is_tensor)
-        for path, tensor in zip(every.paths, every.leaves, strict=True):
-            require_dense(path, tensor)
-        self.arguments = call.arguments(lambda leaf: _is_tensor(leaf) and leaf.dtype in NAMES)
-        self.names = list(self.arguments.paths)
-        self.tensors: list[Tensor] = list(self.arguments.leaves)
-        chosen = any(tensor.requires_grad for tensor in self.tensors)
-        self.differentiable = [t.requires_grad if chosen else is_inexact(t) for t in self.tensors]
-        self.own = _own_module(call)
-        for path, module in [("", self.own), *self.arguments.others]:
-            if isinstance(module, nn.Module):
-                self._add_parameters(path, module)
-
-    def _add_parameters(self, path: str, module: nn.Module) -> None:
-        known = {id(tensor) for tensor in self.tensors}
-        for name, parameter in module.named_parameters(prefix=path):
-            if parameter.requires_grad and id(parameter) not in known:
-                require_dense(name, parameter)
-                self.names.append(f"self.{name}" if name in self.names else name)
-                self.tensors.append(parameter)
-                self.differentiable.append(True)
-
-    @functools.cached_property
-    def inputs(self) -> list[Input]:
-        arrays = map(to_strided_array, self.tensors)
-        return list(map(Input, self.names, arrays, self.differentiable))
-
-    def copies(self, tracked: Sequence[bool]) -> list[Tensor]:
-        """Fresh leaves with the given values."""
-        triples = zip(self.inputs, self.tensors, tracked, strict=True)
-        return [to_tensor(i.array, t.device).requires_grad_(track) for i, t, track in triples]
-
-    def identities(self, call: Call) -> dict[int, int]:
-        """Which input stands in for a module's tensor, by the tensor's `id`."""
-        places = {id(tensor): index for index, tensor in reversed(list(enumerate(self.tensors)))}
-        other = _own_module(call)
-        if self.own is not None and other is not None:
-            # A reference module shares the parameters that it has under the same names.
-            ours = dict(self.own.named_parameters())
-            for name, parameter in other.named_parameters():
-                if (
-                    name in ours
-                    and id(ours[name]) in places
-                    and parameter.shape == ours[name].shape
-                ):
-                    places.setdefault(id(parameter), places[id(ours[name])])
-        return places
 
 
 class Subject(TorchFunction):
@@ -145,14 +88,17 @@ class Subject(TorchFunction):
     def _first_call(self) -> None:
         """Calls the function as the user would, so that its exception comes through."""
         __tracebackhide__ = True
-        before = [source.read() for source in self._generators]
         leaves = self.given.copies([tensor.requires_grad for tensor in self.given.tensors])
         with self._modules.adopting(), _stance("force_eager"):
             results = self._results([leaf.clone() for leaf in leaves])
-        after = [source.read() for source in self._generators]
-        self._draws = not all(map(torch.equal, before, after))
+        self._draws = any(source in self._generators for source in self._random.note_use())
         self._output_names = results.paths
         self._output_devices = [torch.as_tensor(leaf).device for leaf in results.leaves]
+        self.outputs = [torch.as_tensor(leaf).detach() for leaf in results.leaves]
+
+    def without_recompiling(self) -> contextlib.AbstractContextManager[Any]:
+        """Runs compiled code eagerly on other sizes and dtypes than the given ones."""
+        return _stance("eager_on_recompile")
 
     def _look_around(self, undo: contextlib.ExitStack) -> None:
         """Learns how the function must be called. This also compiles it, if it is compiled."""
@@ -161,7 +107,7 @@ class Subject(TorchFunction):
         self.survey = survey(self._flat, xs, [x for x in xs if x.requires_grad])
         self.manner = self.survey.manner()
         if self.manner.reentrant:
-            for tensor in [*self.survey.captured_leaves, *filter(_is_tensor, self._reachable)]:
+            for tensor in [*self.survey.captured_leaves, *filter(torch.is_tensor, self._reachable)]:
                 if tensor.is_leaf and tensor.requires_grad:
                     undo.callback(setattr, tensor, "grad", tensor.grad)
                     tensor.grad = None
@@ -186,7 +132,7 @@ class Subject(TorchFunction):
         __tracebackhide__ = True
         stand_ins = {identity: xs[index] for identity, index in self._identities.items()}
         self._modules.install(stand_ins, _widest(self._widened(xs)))
-        self._random.restore()
+        self._random.rewind()
         result = self._call.run(self.given.arguments.rebuild(xs))
         return Tree([("output", result)], lambda y: isinstance(y, Tensor | np.ndarray | np.number))
 
@@ -213,7 +159,7 @@ class Subject(TorchFunction):
             if self._draws:
                 modes.enter_context(SteadyDraws(widened))
             if widest in self._promoted and widest is not None:
-                modes.enter_context(Promotion(widest, filter(_is_tensor, self._reachable)))
+                modes.enter_context(Promotion(widest, filter(torch.is_tensor, self._reachable)))
             return super().run(stack, tensors)
 
     def evaluate(self, stack: Stack, inputs: list[Array]) -> tuple[list[Array], list[str]]:
@@ -233,7 +179,7 @@ class Subject(TorchFunction):
         if widest is None or widest in self._promoted or "type" not in str(error):
             return False
         ours = {id(tensor) for tensor in self.given.tensors}
-        if all(id(tensor) in ours for tensor in filter(_is_tensor, self._reachable)):
+        if all(id(tensor) in ours for tensor in filter(torch.is_tensor, self._reachable)):
             return False
         self._promoted.add(widest)
         return True
@@ -283,9 +229,14 @@ def _widest(widened: Mapping[torch.dtype, torch.dtype]) -> torch.dtype | None:
 def _generators(objects: Sequence[object], tensors: Sequence[Tensor]) -> list[Source]:
     """PyTorch's generators: the CPU's, those of the tensors' devices, and those in `objects`."""
     own = [torch.default_generator, *(g for g in objects if isinstance(g, torch.Generator))]
-    sources = [Source(generator.get_state, generator.set_state) for generator in own]
+    sources = [Source(g.get_state, g.set_state, _state_bytes) for g in own]
     for device in {tensor.device for tensor in tensors if tensor.device.type != "cpu"}:
         backend = torch.get_device_module(device)
         read = functools.partial(backend.get_rng_state, device)
-        sources.append(Source(read, functools.partial(backend.set_rng_state, device=device)))
+        write = functools.partial(backend.set_rng_state, device=device)
+        sources.append(Source(read, write, _state_bytes))
     return sources
+
+
+def _state_bytes(state: Tensor) -> bytes:
+    return state.numpy().tobytes()

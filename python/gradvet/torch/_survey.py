@@ -64,6 +64,9 @@ class Survey:
     limit: tuple[int, str] | None = None
     """The highest order that the function claims, and why there is no higher one."""
     constant_outputs: frozenset[int] = frozenset()
+    """The outputs that are declared to carry no derivative."""
+    untracked_outputs: frozenset[int] = frozenset()
+    """The outputs that have no graph, declared or not."""
     captured_leaves: list[Tensor] = field(default_factory=list)
 
     def uses(self, prefix: str, depth: int = 0) -> bool:
@@ -107,7 +110,8 @@ def survey(flat: Flat, xs: Sequence[Tensor], wrt: Sequence[Tensor]) -> Survey:
         graph = Graph(ys)
         found.graphs.append(graph)
         found.captured_leaves = [t for t in graph.leaves() if not any(t is x for x in xs)]
-        if any(is_inexact(y) and not y.requires_grad for y in ys):
+        found.untracked_outputs = frozenset(i for i, y in enumerate(ys) if not y.requires_grad)
+        if any(is_inexact(ys[index]) for index in found.untracked_outputs):
             found.constant_outputs = _declared_constant(flat, xs)
         if graph.custom and not graph.uses("CompiledFunction"):
             _descend(found, ys, list(wrt))

@@ -29,46 +29,65 @@ class Manner(NamedTuple):
     """It holds an `autograd.Function` that `torch.func` refuses."""
 
 
-def transformed(f: Flat, stack: Stack, manner: Manner, differentiated: bool = False) -> Flat:
-    """`f` under every transform of `stack`; `differentiated` if a derivative is taken of that."""
+class Step(NamedTuple):
+    """One transform, and the way in which PyTorch is to apply it."""
+
+    way: str
+    """The transform's kind, with "func_" before it for `torch.func`; "accumulate"; or "old_vmap"."""
+    transform: Transform
+    create_graph: bool = False
+
+
+@functools.lru_cache(maxsize=4096)
+def plan(stack: Stack, manner: Manner, differentiated: bool = False) -> tuple[Step, ...]:
+    """The steps that apply `stack`; `differentiated` if a derivative is taken of the result."""
     if not stack:
-        return f
+        return ()
     inner, last = stack[:-1], stack[-1]
     forwards = sum(transform.kind == "forward" for transform in stack)
     if inner and _batches_seeds(inner[-1], last):
         # Only the derivative's rules see the batch, so the function need not support `vmap`.
         if inner[-1].kind == "reverse":
-            below = transformed(f, inner[:-1], manner, True)
-            return _reverse(below, inner[-1], differentiated, last.axes)
+            mapped = inner[-1]._replace(axes=last.axes[-inner[-1].seeds :])
+            return *plan(inner[:-1], manner, True), Step("reverse", mapped, differentiated)
         if manner.old_style and forwards == 1:
-            return _old_vmap(transformed(f, inner, manner, differentiated), last.axes)
+            return *plan(inner, manner, differentiated), Step("old_vmap", last)
     if last.kind == "vmap" or (last.kind == "forward" and forwards > 1):
-        return functools.reduce(_apply_func, stack, f)
-    f = transformed(f, inner, manner, differentiated or last.tracks)
-    match last.kind:
+        return tuple(Step(f"func_{t.kind}" if t.tracks else t.kind, t) for t in stack)
+    through_grad = last.backward == "twice" or (manner.reentrant and not last.batches)
+    accumulates = last.kind == "reverse" and through_grad and not differentiated
+    step = Step("accumulate" if accumulates else last.kind, last, differentiated)
+    return *plan(inner, manner, differentiated or last.tracks), step
+
+
+def transformed(f: Flat, stack: Stack, manner: Manner) -> Flat:
+    """`f` under every transform of `stack`."""
+    for step in plan(stack, manner):
+        f = _apply(f, step, manner)
+    return f
+
+
+def _apply(f: Flat, step: Step, manner: Manner) -> Flat:
+    transform, wrt = step.transform, step.transform.wrt
+    match step.way:
         case "reverse":
-            through_grad = last.backward == "twice" or (manner.reentrant and not last.batches)
-            if through_grad and not differentiated:
-                return _accumulate(f, last, manner)
-            return _reverse(f, last, differentiated)
+            return _reverse(f, transform, step.create_graph)
+        case "accumulate":
+            return _accumulate(f, transform, manner)
         case "forward":
-            return _forward(f, last)
+            return _forward(f, transform)
         case "tracked":
-            return lambda xs: f(_track(xs, last.wrt))
-    return rewired(f, last)
-
-
-def _apply_func(f: Flat, transform: Transform) -> Flat:
-    wrt = transform.wrt
-    match transform.kind:
-        case "reverse":
+            return lambda xs: f(_track(xs, wrt))
+        case "func_reverse":
             return _func_reverse(f, transform)
-        case "forward":
+        case "func_forward":
             return _func_forward(f, transform)
-        case "tracked":
+        case "func_tracked":
             return lambda xs: torch.func.vjp(partial(f, xs, wrt), *pick(xs, wrt))[0]
-        case "vmap":
-            mapped = torch.vmap(lambda *xs: tuple(f(xs)), in_dims=transform.axes)
+        case "vmap" | "old_vmap":
+            # The `vmap` behind `is_grads_batched` also takes old-style custom functions.
+            vmap = torch.vmap if step.way == "vmap" else torch._vmap_internals._vmap
+            mapped = vmap(lambda *xs: tuple(f(xs)), transform.axes)
             return lambda xs: mapped(*xs)
     return rewired(f, transform)
 
@@ -99,10 +118,8 @@ def _or_zeros(what: str, given: Tensor | None, like: Tensor, batch: Sequence[int
     return given
 
 
-def _reverse(
-    f: Flat, transform: Transform, create_graph: bool, axes: Sequence[int | None] = ()
-) -> Flat:
-    """Reverse mode. With `axes`, `torch.vmap` maps the backward pass over the cotangents."""
+def _reverse(f: Flat, transform: Transform, create_graph: bool) -> Flat:
+    """Reverse mode. If it has `axes`, `torch.vmap` maps the backward pass over the cotangents."""
     stacked, twice = transform.backward == "stacked", transform.backward == "twice"
 
     def gradients(arguments: Sequence[Tensor]) -> Sequence[Tensor]:
@@ -127,7 +144,7 @@ def _reverse(
             pairs = zip(found, chosen, strict=True)
             return tuple(_or_zeros("gradient", gradient, x, batch) for gradient, x in pairs)
 
-        run = torch.vmap(pull, in_dims=tuple(axes[len(xs) :])) if axes else pull
+        run = torch.vmap(pull, transform.axes) if transform.axes else pull
         return _repeated(run, cotangents, twice)
 
     return gradients
@@ -201,12 +218,3 @@ def _func_forward(f: Flat, transform: Transform) -> Flat:
         return tuple(torch.func.jvp(part, _primals(xs, transform.wrt), tuple(seeds))[1])
 
     return tangents
-
-
-def _old_vmap(f: Flat, axes: Sequence[int | None]) -> Flat:
-    """The `vmap` behind `is_grads_batched`, which also takes old-style custom functions."""
-
-    def mapped(xs: Sequence[Tensor]) -> Sequence[Tensor]:
-        return tuple(torch._vmap_internals._vmap(lambda *ys: tuple(f(ys)), tuple(axes))(*xs))
-
-    return mapped
