@@ -2,7 +2,7 @@
 
 mod value;
 
-pub(crate) use value::{Value, ranked, to_burn, unsupported};
+pub(crate) use value::{Value, from_burn, ranked, to_burn, unsupported};
 
 use burn::tensor::kind::Basic;
 use burn::tensor::{Device, Float, Gradients, Tensor};
@@ -80,8 +80,9 @@ impl Adapter for Burn {
         wrt: &[usize],
         cotangents: &[Value],
         backward: Backward,
+        nested: bool,
     ) -> Result<Vec<Value>, CallError> {
-        if inputs.iter().chain(cotangents).any(is_tracked) {
+        if nested {
             return Err(unsupported("second derivatives"));
         }
         match backward {

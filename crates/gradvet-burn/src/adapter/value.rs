@@ -1,8 +1,8 @@
 //! A burn tensor whose rank and kind are known only at run time.
 
-use burn::tensor::kind::{Basic, BridgeTensor, Kind};
+use burn::tensor::kind::{Basic, Kind};
 use burn::tensor::{
-    Bool, DType as BurnDType, Device, Float, Int, Shape, Slice, Tensor, TensorData,
+    Bool, DType as BurnDType, Device, DispatchTensor, Float, Int, Shape, Slice, Tensor, TensorData,
 };
 use gradvet_check::{Array, Buffer, CallError, DType, ViewSteps};
 
@@ -40,7 +40,7 @@ pub(crate) use ranked;
 /// A burn tensor of any rank and kind.
 #[derive(Clone, Debug)]
 pub struct Value {
-    bridge: BridgeTensor,
+    tensor: DispatchTensor,
     device: Device,
     /// burn has no 0-d tensors: one is held with shape `[1]`.
     shape: Vec<usize>,
@@ -55,7 +55,7 @@ impl<const D: usize, K: Basic> From<Tensor<D, K>> for Value {
             shape: tensor.shape().to_vec(),
             dtype: tensor.dtype(),
             device: tensor.device(),
-            bridge: tensor.into_bridge(),
+            tensor: tensor.into_dispatch(),
             steps: None,
         }
     }
@@ -91,7 +91,7 @@ impl Value {
     /// The tensor, if it has this rank and kind.
     pub(crate) fn typed<const D: usize, K: Basic>(&self) -> Result<Tensor<D, K>, CallError> {
         self.fits(D, K::KIND)?;
-        Ok(Tensor::from_bridge(self.bridge.clone()))
+        Ok(Tensor::from_dispatch(self.tensor.clone()))
     }
 
     /// The shape that the checker sees.
@@ -108,8 +108,7 @@ impl Value {
         if self.dtype.is_bool() {
             return Ok(DType::Bool);
         }
-        let pair = DTYPES.iter().find(|pair| pair.1 == self.dtype);
-        pair.map(|pair| pair.0).ok_or_else(|| {
+        from_burn(self.dtype).ok_or_else(|| {
             CallError::Unsupported(format!("gradvet cannot check dtype {}", self.dtype.name()))
         })
     }
@@ -170,10 +169,17 @@ impl Value {
             return Ok(());
         }
         Err(CallError::Unsupported(format!(
-            "burn takes {kind:?} of rank {rank} here, not {given:?} of rank {}",
+            "the call takes {kind:?} of rank {rank}, not {given:?} of rank {}",
             self.shape.len()
         )))
     }
+}
+
+pub(crate) fn from_burn(dtype: BurnDType) -> Option<DType> {
+    DTYPES
+        .iter()
+        .find(|pair| pair.1 == dtype)
+        .map(|pair| pair.0)
 }
 
 pub(crate) fn to_burn(dtype: DType) -> Result<BurnDType, CallError> {

@@ -18,6 +18,8 @@ pub(super) type Entry = table::Entry<Run>;
 pub(super) const FLOATS: &[DType] = &[F64, F32, F16, BF16];
 pub(super) const INTEGERS: &[DType] = &[I64, I32, I16, I8, U32, U8];
 pub(super) const NUMBERS: &[DType] = &[F64, F32, F16, BF16, I64, I32, I16, I8, U32, U8];
+/// For an operator that runs only in the device's default floating dtype.
+pub(super) const DEFAULT: &[DType] = &[];
 pub(super) const BOOLS: &[DType] = &[DType::Bool];
 
 /// What every file of entries needs.
@@ -31,6 +33,7 @@ pub(super) mod prelude {
 /// Evaluates `$body` with `K` set to the kind of `$value`, among those of the set of dtypes.
 macro_rules! kinded {
     (FLOATS, $value:expr => $body:expr) => { kinded!(@as Float, $body) };
+    (DEFAULT, $value:expr => $body:expr) => { kinded!(@as Float, $body) };
     (BOOLS, $value:expr => $body:expr) => { kinded!(@as Bool, $body) };
     (INTEGERS, $value:expr => $body:expr) => { kinded!(@as Int, $body) };
     (NUMBERS, $value:expr => $body:expr) => {
@@ -48,7 +51,8 @@ macro_rules! kinded {
 /// An entry whose body gets its first tensor as `$x`, of rank `D` and kind `K`.
 ///
 /// With `each`, `D` is the rank of the broadcast of all the tensors, and the result is 0-d if they
-/// all are. With `own`, `D` is the first tensor's rank, and that must not be 0.
+/// all are. With `own`, `D` is the first tensor's rank, and that must not be 0. `own[2, 3]`
+/// takes these ranks in place of 1 to 4.
 macro_rules! entry {
     ($op:expr, $name:expr, $dtypes:ident, $($rest:tt)+) => {
         Entry::new($op, $name, $crate::library::call::$dtypes, run!($dtypes, $($rest)+))
@@ -57,13 +61,13 @@ macro_rules! entry {
 
 /// The call of an [`entry!`].
 macro_rules! run {
-    ($dtypes:ident, $how:ident |$c:ident, $x:ident| $body:expr) => {
-        run!($dtypes, $how in [1 2 3 4] |$c, $x| $body)
+    ($dtypes:ident, $how:ident, |$c:ident, $x:ident| $body:expr) => {
+        run!($dtypes, $how[1, 2, 3, 4], |$c, $x| $body)
     };
-    ($dtypes:ident, $how:ident in $ranks:tt |$c:ident, $x:ident| $body:expr) => {
+    ($dtypes:ident, $how:ident[$($rank:literal),+], |$c:ident, $x:ident| $body:expr) => {
         |$c: &Call| {
             let (first, scalar) = $c.$how()?;
-            let values: Result<Vec<Value>> = kinded!($dtypes, first => ranked!(first.rank(), D in $ranks => {
+            let values: Result<Vec<Value>> = kinded!($dtypes, first => ranked!(first.rank(), D in [$($rank)+] => {
                 let $x = first.typed::<D, K>()?;
                 Ok(Results::into_values($body))
             }));

@@ -7,14 +7,14 @@ use gradvet_catalog::{Form, FormKind};
 /// Entries for methods that take no further argument.
 macro_rules! methods {
     ($dtypes:ident: $($op:literal $method:ident),* $(,)?) => {
-        [$(entry!($op, concat!("Tensor::", stringify!($method)), $dtypes, each |c, x| x.$method())),*]
+        [$(entry!($op, concat!("Tensor::", stringify!($method)), $dtypes, each, |c, x| x.$method())),*]
     };
 }
 
 /// Entries for methods that take a tensor `other`, with `$scalar` for a number.
 macro_rules! pairs {
     ($dtypes:ident: $($op:literal $method:ident $($scalar:ident)?),* $(,)?) => {
-        [$(entry!($op, concat!("Tensor::", stringify!($method)), $dtypes, each |c, x| {
+        [$(entry!($op, concat!("Tensor::", stringify!($method)), $dtypes, each, |c, x| {
             match c.is_tensor("other") {
                 $(false => x.$scalar(c.number("other")?),)?
                 _ => {
@@ -29,7 +29,7 @@ macro_rules! pairs {
 /// An entry for arithmetic that also has an operator `$sign`, and takes `$option` only as `$value`.
 macro_rules! arithmetic {
     ($dtypes:ident, $method:ident, $scalar:ident, $sign:tt $(, $option:literal = $value:expr)?) => {
-        entry!(stringify!($method), concat!("Tensor::", stringify!($method)), $dtypes, each |c, x| {
+        entry!(stringify!($method), concat!("Tensor::", stringify!($method)), $dtypes, each, |c, x| {
             $(c.only($option, $value)?;)?
             match c.is_tensor("other") {
                 true => x.clone().$method(c.like(&x, "other")?),
@@ -38,7 +38,7 @@ macro_rules! arithmetic {
         })
         .form(
             Form::new(FormKind::Operator, stringify!($sign))$(.implies($option, $value))?,
-            run!($dtypes, each |c, x| match c.is_tensor("other") {
+            run!($dtypes, each, |c, x| match c.is_tensor("other") {
                 true => x.clone() $sign c.like(&x, "other")?,
                 false => x $sign c.number("other")?,
             }),
@@ -55,16 +55,10 @@ pub(super) fn unary() -> Vec<Entry> {
         "sinh" sinh, "cosh" cosh, "tanh" tanh, "asinh" asinh, "acosh" acosh, "atanh" atanh,
         "floor" floor, "ceil" ceil, "trunc" trunc,
     ));
-    entries.push(entry!(
-        "round",
-        "Tensor::round",
-        FLOATS,
-        each | c,
-        x | {
-            c.only("decimals", 0)?;
-            x.round()
-        }
-    ));
+    entries.push(entry!("round", "Tensor::round", FLOATS, each, |c, x| {
+        c.only("decimals", 0)?;
+        x.round()
+    }));
     entries
 }
 
@@ -75,70 +69,40 @@ pub(super) fn binary() -> Vec<Entry> {
         arithmetic!(NUMBERS, mul, mul_scalar, *),
         arithmetic!(FLOATS, div, div_scalar, /, "rounding_mode" = None::<i64>),
         arithmetic!(FLOATS, remainder, remainder_scalar, %),
-        entry!(
-            "pow",
-            "Tensor::powf",
-            FLOATS,
-            each | c,
-            x | x.clone().powf(c.like(&x, "exponent")?)
-        ),
-        entry!(
-            "pow",
-            "Tensor::powf_scalar",
-            FLOATS,
-            each | c,
-            x | x.powf_scalar(c.get::<f64>("exponent")?)
-        ),
-        entry!(
-            "pow",
-            "Tensor::powi_scalar",
-            FLOATS,
-            each | c,
-            x | x.powi_scalar(c.get::<i32>("exponent")?)
-        ),
+        entry!("pow", "Tensor::powf", FLOATS, each, |c, x| x
+            .clone()
+            .powf(c.like(&x, "exponent")?)),
+        entry!("pow", "Tensor::powf_scalar", FLOATS, each, |c, x| x
+            .powf_scalar(c.get::<f64>("exponent")?)),
+        entry!("pow", "Tensor::powi_scalar", FLOATS, each, |c, x| x
+            .powi_scalar(c.get::<i32>("exponent")?)),
         entry!(
             "fmod",
             "Tensor::fmod",
             FLOATS,
-            each | c,
-            x | match c.is_tensor("other") {
+            each,
+            |c, x| match c.is_tensor("other") {
                 true => x.clone().fmod(c.like(&x, "other")?),
                 false => x.fmod_scalar(c.single("other")?),
             }
         ),
-        entry!(
-            "clamp",
-            "Tensor::clamp",
-            NUMBERS,
-            each | c,
-            x | {
-                match (c.is_none("min"), c.is_none("max")) {
-                    (true, _) => x.clamp_max(c.number("max")?),
-                    (_, true) => x.clamp_min(c.number("min")?),
-                    _ => x.clamp(c.number("min")?, c.number("max")?),
-                }
+        entry!("clamp", "Tensor::clamp", NUMBERS, each, |c, x| {
+            match (c.is_none("min"), c.is_none("max")) {
+                (true, _) => x.clamp_max(c.number("max")?),
+                (_, true) => x.clamp_min(c.number("min")?),
+                _ => x.clamp(c.number("min")?, c.number("max")?),
             }
-        ),
-        entry!(
-            "where",
-            "Tensor::mask_where",
-            NUMBERS,
-            each | c,
-            x | { c.like(&x, "other")?.mask_where(c.at("condition")?, x) }
-        ),
-        entry!(
-            "masked_fill",
-            "Tensor::mask_fill",
-            NUMBERS,
-            each | c,
-            x | {
-                require(
-                    x.dims() == c.shape()?,
-                    "check that a mask has no more axes than its tensor",
-                )?;
-                x.mask_fill(c.at("mask")?, c.number("value")?)
-            }
-        ),
+        }),
+        entry!("where", "Tensor::mask_where", NUMBERS, each, |c, x| {
+            c.like(&x, "other")?.mask_where(c.at("condition")?, x)
+        }),
+        entry!("masked_fill", "Tensor::mask_fill", NUMBERS, each, |c, x| {
+            require(
+                x.dims() == c.shape()?,
+                "check that a mask has no more axes than its tensor",
+            )?;
+            x.mask_fill(c.at("mask")?, c.number("value")?)
+        }),
     ];
     entries.extend(pairs!(NUMBERS: "maximum" max_pair, "minimum" min_pair));
     entries.extend(pairs!(FLOATS: "atan2" atan2, "hypot" hypot));
@@ -160,7 +124,7 @@ pub(super) fn logic() -> Vec<Entry> {
 /// Entries for the functions of `activation`, with their arguments after the tensor.
 macro_rules! activations {
     ($how:ident: $($op:literal $function:ident($($name:literal: $type:ty),*)),* $(,)?) => {
-        [$(entry!($op, concat!("activation::", stringify!($function)), FLOATS, $how |c, x| {
+        [$(entry!($op, concat!("activation::", stringify!($function)), FLOATS, $how, |c, x| {
             act::$function(x $(, c.get::<$type>($name)?)*)
         })),*]
     };
@@ -179,22 +143,16 @@ pub(super) fn activations() -> Vec<Entry> {
         "softmax" softmax("dim": i64), "log_softmax" log_softmax("dim": i64), "glu" glu("dim": i64),
     ));
     entries.extend([
-        entry!(
-            "gelu",
-            "activation::gelu",
-            FLOATS,
-            each | c,
-            x | {
-                c.only("approximate", "none")?;
-                act::gelu(x)
-            }
-        ),
+        entry!("gelu", "activation::gelu", FLOATS, each, |c, x| {
+            c.only("approximate", "none")?;
+            act::gelu(x)
+        }),
         entry!(
             "gelu",
             "activation::gelu_approximate",
             FLOATS,
-            each | c,
-            x | {
+            each,
+            |c, x| {
                 c.only("approximate", "tanh")?;
                 act::gelu_approximate(x)
             }

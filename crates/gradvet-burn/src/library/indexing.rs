@@ -6,102 +6,59 @@ use gradvet_catalog::Arg;
 
 pub(super) fn entries() -> Vec<Entry> {
     vec![
-        entry!(
-            "index",
-            "Tensor::slice",
-            FLOATS,
-            own | c,
-            x | {
-                let (slices, kept) = slices(c, D)?;
-                let sliced = Value::from(x.slice(&slices));
-                let size = |axis: Option<usize>| axis.map_or(1, |axis| sliced.shape()[axis]);
-                sliced.reshaped(&kept.into_iter().map(size).collect::<Vec<_>>())?
-            }
-        ),
-        entry!(
-            "index",
-            "Tensor::mask_select",
-            FLOATS,
-            own | c,
-            x | {
-                let mask = only_index(c)?;
-                require(
-                    mask.shape() == x.dims(),
-                    "selection by a mask of another shape",
-                )?;
-                x.mask_select(mask.typed::<D, Bool>()?)
-            }
-        ),
-        entry!(
-            "gather",
-            "Tensor::gather",
-            NUMBERS,
-            own | c,
-            x | {
-                whole(c, None)?;
-                x.gather(c.dim()?, c.indices("index")?)
-            }
-        ),
-        entry!(
-            "scatter",
-            "Tensor::scatter",
-            NUMBERS,
-            own | c,
-            x | scatter(c, x, Update::Assign)?
-        ),
-        entry!(
-            "scatter_add",
-            "Tensor::scatter",
-            NUMBERS,
-            own | c,
-            x | scatter(c, x, Update::Add)?
-        ),
-        entry!(
-            "scatter_reduce",
-            "Tensor::scatter",
-            FLOATS,
-            own | c,
-            x | scatter(c, x, reduction(c)?)?
-        ),
-        entry!(
-            "index_select",
-            "Tensor::select",
-            NUMBERS,
-            own | c,
-            x | x.select(c.dim()?, c.indices("index")?)
-        ),
+        entry!("index", "Tensor::slice", FLOATS, own, |c, x| {
+            let (slices, kept) = slices(c, D)?;
+            let sliced = Value::from(x.slice(&slices));
+            let size = |axis: Option<usize>| axis.map_or(1, |axis| sliced.shape()[axis]);
+            sliced.reshaped(&kept.into_iter().map(size).collect::<Vec<_>>())?
+        }),
+        entry!("index", "Tensor::take", FLOATS, own[1, 2, 3], |c, x| {
+            let (axis, index) = only_index(c)?;
+            ranked!(index.rank(), N in [1 2] => {
+                Ok(Value::from(x.take::<N, { D + N - 1 }>(axis, index.typed()?)))
+            })?
+        }),
+        entry!("gather", "Tensor::gather", NUMBERS, own, |c, x| {
+            whole(c, None)?;
+            x.gather(c.dim()?, c.indices("index")?)
+        }),
+        entry!("scatter", "Tensor::scatter", NUMBERS, own, |c, x| scatter(
+            c,
+            x,
+            Update::Assign
+        )?),
+        entry!("scatter_add", "Tensor::scatter", NUMBERS, own, |c, x| {
+            scatter(c, x, Update::Add)?
+        }),
+        entry!("scatter_reduce", "Tensor::scatter", FLOATS, own, |c, x| {
+            scatter(c, x, reduction(c)?)?
+        }),
+        entry!("index_select", "Tensor::select", NUMBERS, own, |c, x| x
+            .select(c.dim()?, c.indices("index")?)),
         entry!(
             "index_add",
             "Tensor::select_assign",
             NUMBERS,
-            own | c,
-            x | {
+            own,
+            |c, x| {
                 c.only("alpha", 1)?;
                 let source = c.beside(&x, "source")?;
                 x.select_assign(c.dim()?, c.indices("index")?, source, Update::Add)
             }
         ),
-        entry!(
-            "index_put",
-            "Tensor::select_assign",
-            FLOATS,
-            own | c,
-            x | {
-                let (index, values) = (
-                    unsigned(only_index(c)?)?.typed::<1, Int>()?,
-                    c.beside::<D, D, K>(&x, "values")?,
-                );
-                let mut shape = x.dims();
-                shape[0] = index.dims()[0];
-                require(values.dims() == shape, "broadcasting of assigned values")?;
-                let update = if c.get("accumulate")? {
-                    Update::Add
-                } else {
-                    Update::Assign
-                };
-                x.select_assign(0, index, values, update)
-            }
-        ),
+        entry!("index_put", "Tensor::select_assign", FLOATS, own, |c, x| {
+            let (axis, index) = only_index(c)?;
+            let (index, values) = (index.typed::<1, Int>()?, c.beside::<D, D, K>(&x, "values")?);
+            let mut shape = x.dims();
+            shape[axis] = index.dims()[0];
+            require(values.dims() == shape, "broadcasting of assigned values")?;
+            let update = if c.get("accumulate")? {
+                Update::Add
+            } else {
+                Update::Assign
+            };
+            x.select_assign(axis, index, values, update)
+        }),
         Entry::new("embedding", "module::embedding", FLOATS, |c| {
             let indices = unsigned(c.args.input()?)?;
             let weight = c.args.tensor("weight")?.typed::<2, Float>()?;
@@ -111,20 +68,26 @@ pub(super) fn entries() -> Vec<Entry> {
                 Value::from(burn::tensor::module::embedding(weight, rows)).reshaped(&shape)?,
             ])
         }),
-        entry!("one_hot", "Tensor::one_hot", INTEGERS, own in [1 2 3] |c, x| {
+        entry!("one_hot", "Tensor::one_hot", INTEGERS, own[1, 2, 3], |c, x| {
             require(c.get::<usize>("num_classes")? > 1, "one-hot code of one class")?;
             long(x.one_hot::<{ D + 1 }>(c.get("num_classes")?))
         }),
     ]
 }
 
-/// The one tensor that the call's `indices` consist of.
-fn only_index<'a>(c: &Call<'a>) -> Result<&'a Value> {
-    match (
-        c.get::<Vec<&Arg>>("indices")?.len(),
-        c.args.tensors("indices")?,
-    ) {
-        (1, [index]) => Ok(index),
+/// The call's one tensor of indices and its axis, if nothing but whole axes stands before it.
+fn only_index<'a>(c: &Call<'a>) -> Result<(usize, &'a Value)> {
+    let whole = Arg::Slice {
+        start: None,
+        stop: None,
+        step: 1,
+    };
+    let parts = c.get::<Vec<&Arg>>("indices")?;
+    let axis = parts.iter().take_while(|&&part| *part == whole).count();
+    match c.args.tensors("indices")? {
+        [index] if parts.len() == axis + 1 && !index.shape().is_empty() => {
+            Ok((axis, unsigned(index)?))
+        }
         _ => Err(unsupported("such list of indices")),
     }
 }

@@ -107,22 +107,27 @@ pub(super) fn resampling() -> Vec<Entry> {
         layer!("adaptive_avg_pool2d", |c, x| adaptive_avg_pool2d(
             c.get("output_size")?
         )),
-        entry!("interpolate", "module::interpolate", FLOATS, own in [4] |c, x| {
-            module::interpolate(x, interpolation(c)?)
-        }),
-        entry!("grid_sample", "Tensor::grid_sample_2d", FLOATS, own in [4] |c, x| {
-            x.clone().grid_sample_2d(c.beside(&x, "grid")?, sampling(c)?)
-        }),
         entry!(
-            "pad",
-            "Tensor::pad",
+            "interpolate",
+            "module::interpolate",
             FLOATS,
-            own | c,
-            x | {
-                let (sides, mode) = padding(c)?;
-                x.pad(sides, mode)
+            own[4],
+            |c, x| { module::interpolate(x, interpolation(c)?) }
+        ),
+        entry!(
+            "grid_sample",
+            "Tensor::grid_sample_2d",
+            FLOATS,
+            own[4],
+            |c, x| {
+                x.clone()
+                    .grid_sample_2d(c.beside(&x, "grid")?, sampling(c)?)
             }
         ),
+        entry!("pad", "Tensor::pad", FLOATS, own, |c, x| {
+            let (sides, mode) = padding(c)?;
+            x.pad(sides, mode)
+        }),
     ]
 }
 
@@ -220,29 +225,17 @@ fn padding(c: &Call) -> Result<(Vec<(usize, usize)>, PadMode)> {
 
 pub(super) fn others() -> Vec<Entry> {
     vec![
-        entry!(
-            "linear",
-            "module::linear",
-            FLOATS,
-            own | c,
-            x | {
-                let weight = c.beside::<2, D, K>(&x, "weight")?.transpose();
-                module::linear(x.clone(), weight, c.optional(&x, "bias")?)
-            }
-        ),
-        entry!(
-            "dropout",
-            "nn::Dropout",
-            FLOATS,
-            each | c,
-            x | {
-                require(c.get::<f64>("p")? != 1.0, "dropout of everything")?;
-                c.device.seed(0);
-                let mut dropout = DropoutConfig::new(c.get("p")?).init();
-                dropout.training = burn::module::Param::from_bool(c.get("training")?);
-                dropout.forward(x)
-            }
-        ),
+        entry!("linear", "module::linear", FLOATS, own, |c, x| {
+            let weight = c.beside::<2, D, K>(&x, "weight")?.transpose();
+            module::linear(x.clone(), weight, c.optional(&x, "bias")?)
+        }),
+        entry!("dropout", "nn::Dropout", FLOATS, each, |c, x| {
+            require(c.get::<f64>("p")? != 1.0, "dropout of everything")?;
+            c.device.seed(0);
+            let mut dropout = DropoutConfig::new(c.get("p")?).init();
+            dropout.training = burn::module::Param::from_bool(c.get("training")?);
+            dropout.forward(x)
+        }),
         Entry::new(
             "scaled_dot_product_attention",
             "module::attention",

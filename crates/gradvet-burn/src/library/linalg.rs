@@ -1,6 +1,7 @@
 //! Products and linear algebra.
 
 use super::call::{prelude::*, same_dtype};
+use super::shape::without_axis;
 use burn::linalg;
 use burn::tensor::EinsumOperand;
 use gradvet_catalog::FreePhase;
@@ -10,34 +11,35 @@ const SVD_SWEEPS: usize = 100;
 
 pub(super) fn products() -> Vec<Entry> {
     vec![
-        entry!("matmul", "Tensor::matmul", FLOATS, each in [2 3 4] |c, x| {
+        entry!("matmul", "Tensor::matmul", FLOATS, each[2, 3, 4], |c, x| {
             let ranks = [c.shape()?.len(), c.args.tensor("other")?.shape().len()];
             require(ranks.iter().all(|&rank| rank >= 2), "matmul with a vector")?;
             x.clone().matmul(c.like(&x, "other")?)
         }),
-        entry!("matmul", "linalg::matvec", FLOATS, own in [2] |c, x| {
+        entry!("matmul", "linalg::matvec", FLOATS, own[2], |c, x| {
             linalg::matvec::<2, 1, K>(x.clone(), c.beside(&x, "other")?)
         }),
-        entry!("mm", "Tensor::matmul", FLOATS, own in [2] |c, x| x.clone().matmul(c.beside(&x, "mat2")?)),
-        entry!("bmm", "Tensor::matmul", FLOATS, own in [3] |c, x| {
+        entry!("mm", "Tensor::matmul", FLOATS, own[2], |c, x| x
+            .clone()
+            .matmul(c.beside(&x, "mat2")?)),
+        entry!("bmm", "Tensor::matmul", FLOATS, own[3], |c, x| {
             let other = c.beside::<3, 3, K>(&x, "mat2")?;
             let sizes = [x.dims()[0], other.dims()[0]];
-            require(sizes[0] == sizes[1] || !sizes.contains(&1), "product that refuses to broadcast")?;
+            require(
+                sizes[0] == sizes[1] || !sizes.contains(&1),
+                "product that refuses to broadcast",
+            )?;
             x.matmul(other)
         }),
-        entry!("dot", "Tensor::dot", FLOATS, own in [1] |c, x| {
+        entry!("dot", "Tensor::dot", FLOATS, own[1], |c, x| {
             Value::from(x.clone().dot(c.beside(&x, "other")?)).shaped(&[])
         }),
-        entry!("outer", "linalg::outer", FLOATS, own in [1] |c, x| {
+        entry!("outer", "linalg::outer", FLOATS, own[1], |c, x| {
             linalg::outer::<1, 2, K>(x.clone(), c.beside(&x, "vec2")?)
         }),
-        entry!(
-            "linalg.cross",
-            "Tensor::cross",
-            FLOATS,
-            own | c,
-            x | { x.clone().cross(c.beside(&x, "other")?, c.dim()?) }
-        ),
+        entry!("linalg.cross", "Tensor::cross", FLOATS, own, |c, x| {
+            x.clone().cross(c.beside(&x, "other")?, c.dim()?)
+        }),
         Entry::new("einsum", "Tensor::einsum", FLOATS, einsum),
     ]
 }
@@ -84,18 +86,22 @@ fn einsum_rank(equation: &str, operands: &[Value]) -> usize {
 
 pub(super) fn decompositions() -> Vec<Entry> {
     vec![
-        entry!("linalg.det", "linalg::det", FLOATS, own in [3 4] |c, x| linalg::det::<D, { D - 1 }, { D - 2 }>(x)),
-        entry!("linalg.qr", "linalg::qr", FLOATS, own in [2 3 4] |c, x| {
+        entry!("linalg.det", "linalg::det", FLOATS, own[2, 3, 4], |c, x| {
+            // burn takes only batches of matrices.
+            let det = linalg::det::<{ D + 1 }, D, { D - 1 }>(x.unsqueeze());
+            without_axis(det.into(), 0)?
+        }),
+        entry!("linalg.qr", "linalg::qr", DEFAULT, own[2, 3, 4], |c, x| {
             let reduced = c.only("mode", "complete").is_err();
             c.only("mode", if reduced { "reduced" } else { "complete" })?;
             let (q, r) = linalg::qr(x, reduced);
             vec![q, r]
         }),
-        entry!("linalg.svd", "linalg::svd", FLOATS, own in [2 3 4] |c, x| {
+        entry!("linalg.svd", "linalg::svd", FLOATS, own[2, 3, 4], |c, x| {
             let square = x.dims()[D - 2] == x.dims()[D - 1];
             require(square || !c.get::<bool>("full_matrices")?, "full SVD")?;
             require(!x.is_tracked(), "gradient of the SVD")?;
-            let (u, s, vh) = linalg::svd::<D, { D - 1 }>(x, SVD_SWEEPS);
+            let (u, s, vh) = linalg::svd::<D, { D - 1 }>(x.without_autodiff(), SVD_SWEEPS);
             vec![Value::from(u), s.into(), vh.into()]
         })
         .backward(&[]),

@@ -8,19 +8,13 @@ use burn::nn::loss::{
 /// An entry for the loss module `$loss`, which has burn's usual two `forward` methods.
 macro_rules! loss {
     ($op:literal, $name:literal, |$c:ident| $loss:expr) => {
-        entry!(
-            $op,
-            concat!("nn::loss::", $name),
-            FLOATS,
-            each | $c,
-            x | {
-                let (loss, target) = ($loss, $c.like(&x, "target")?);
-                match reduction($c)? {
-                    Some(reduction) => Value::from(loss.forward(x, target, reduction)).shaped(&[]),
-                    None => loss.forward_no_reduction(x, target).into(),
-                }
+        entry!($op, concat!("nn::loss::", $name), FLOATS, each, |$c, x| {
+            let (loss, target) = ($loss, $c.like(&x, "target")?);
+            match reduction($c)? {
+                Some(reduction) => Value::from(loss.forward(x, target, reduction)).shaped(&[]),
+                None => loss.forward_no_reduction(x, target).into(),
             }
-        )
+        })
     };
 }
 
@@ -35,7 +29,13 @@ pub(super) fn entries() -> Vec<Entry> {
         loss!("kl_div", "KLDivLoss", |c| KLDivLossConfig::new()
             .with_log_target(c.get("log_target")?)
             .init()),
-        entry!("cross_entropy", "nn::loss::CrossEntropyLoss", FLOATS, own in [2] |c, x| cross_entropy(c, x)?),
+        entry!(
+            "cross_entropy",
+            "nn::loss::CrossEntropyLoss",
+            FLOATS,
+            own[2],
+            |c, x| cross_entropy(c, x)?
+        ),
     ]
 }
 

@@ -14,7 +14,7 @@ mod norms;
 mod reductions;
 mod shape;
 
-use crate::Burn;
+use crate::adapter::{Burn, from_burn};
 use call::{Call, Run};
 use gradvet_catalog::table::Table;
 use gradvet_catalog::{Implementation, Library, Op, Sample, Variant};
@@ -87,7 +87,15 @@ impl Library for Burn {
     }
 
     fn implementations(&self, op: &Op) -> Result<Vec<Implementation>, String> {
-        TABLE.implementations(op)
+        let default = from_burn(self.device.settings().float_dtype.into());
+        let mut implementations = TABLE.implementations(op)?;
+        for implementation in &mut implementations {
+            if implementation.dtypes == call::DEFAULT {
+                implementation.dtypes.extend(default);
+                implementation.backward_dtypes.extend(default);
+            }
+        }
+        Ok(implementations)
     }
 
     fn function<'a>(

@@ -7,37 +7,25 @@ use burn::tensor::module;
 
 pub(super) fn entries() -> Vec<Entry> {
     vec![
-        entry!(
-            "layer_norm",
-            "module::layer_norm",
-            FLOATS,
-            own | c,
-            x | {
-                let weight = or_filled(c, "weight", last_axis(c)?, 1.0)?;
-                module::layer_norm(x.clone(), weight, c.optional(&x, "bias")?, c.get("eps")?)
+        entry!("layer_norm", "module::layer_norm", FLOATS, own, |c, x| {
+            let weight = or_filled(c, "weight", last_axis(c)?, 1.0)?;
+            module::layer_norm(x.clone(), weight, c.optional(&x, "bias")?, c.get("eps")?)
+        }),
+        entry!("rms_norm", "nn::RmsNorm", FLOATS, own, |c, x| {
+            let gamma = parameter(or_filled(c, "weight", last_axis(c)?, 1.0)?);
+            RmsNorm {
+                gamma,
+                epsilon: c.get("eps")?,
             }
-        ),
-        entry!(
-            "rms_norm",
-            "nn::RmsNorm",
-            FLOATS,
-            own | c,
-            x | {
-                let gamma = parameter(or_filled(c, "weight", last_axis(c)?, 1.0)?);
-                RmsNorm {
-                    gamma,
-                    epsilon: c.get("eps")?,
-                }
-                .forward(x)
-            }
-        ),
-        entry!("group_norm", "nn::GroupNorm", FLOATS, own in [3 4] |c, x| group_norm(c)?.forward(x)),
-        entry!("batch_norm", "module::batch_norm_train", FLOATS, own in [2 3 4] |c, x| {
+            .forward(x)
+        }),
+        entry!("group_norm", "nn::GroupNorm", FLOATS, own[3, 4], |c, x| group_norm(c)?.forward(x)),
+        entry!("batch_norm", "module::batch_norm_train", FLOATS, own[2, 3, 4], |c, x| {
             c.only("training", true)?;
             let [weight, bias] = affine(c)?;
             module::batch_norm_train(x, weight, bias, c.get("eps")?).output
         }),
-        entry!("batch_norm", "module::batch_norm", FLOATS, own in [2 3 4] |c, x| {
+        entry!("batch_norm", "module::batch_norm", FLOATS, own[2, 3, 4], |c, x| {
             c.only("training", false)?;
             let [weight, bias] = affine(c)?;
             let (mean, variance) = (c.beside(&x, "running_mean")?, c.beside(&x, "running_var")?);
@@ -47,8 +35,8 @@ pub(super) fn entries() -> Vec<Entry> {
             "normalize",
             "linalg::vector_normalize",
             FLOATS,
-            own | c,
-            x | {
+            own,
+            |c, x| {
                 burn::linalg::vector_normalize(
                     x,
                     c.get::<f64>("p")?,

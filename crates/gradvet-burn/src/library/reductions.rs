@@ -17,19 +17,13 @@ fn reduced(c: &Call, values: Vec<Value>) -> Result<Vec<Value>> {
 /// An entry for a reduction: `$all` where `dim` is `None`, and otherwise `$along`.
 macro_rules! reduction {
     ($op:literal, $name:literal, $dtypes:ident, |$c:ident, $x:ident| $all:expr, $along:expr) => {
-        entry!(
-            $op,
-            concat!("Tensor::", $name),
-            $dtypes,
-            own | $c,
-            $x | {
-                let values = match $c.is_none("dim") {
-                    true => $all.into_values(),
-                    false => $along.into_values(),
-                };
-                reduced($c, values)?
-            }
-        )
+        entry!($op, concat!("Tensor::", $name), $dtypes, own, |$c, $x| {
+            let values = match $c.is_none("dim") {
+                true => $all.into_values(),
+                false => $along.into_values(),
+            };
+            reduced($c, values)?
+        })
     };
 }
 
@@ -149,8 +143,8 @@ pub(super) fn reductions() -> Vec<Entry> {
             "linalg.vector_norm",
             "linalg::vector_norm_dims",
             FLOATS,
-            own | c,
-            x | {
+            own,
+            |c, x| {
                 let norm = burn::linalg::vector_norm_dims(x, c.get::<f64>("ord")?, &dims(c)?);
                 reduced(c, norm.into_values())?
             }
@@ -159,8 +153,8 @@ pub(super) fn reductions() -> Vec<Entry> {
             "cosine_similarity",
             "linalg::cosine_similarity",
             FLOATS,
-            each | c,
-            x | {
+            each,
+            |c, x| {
                 let other = c.like(&x, "x2")?;
                 let cosine = burn::linalg::cosine_similarity(
                     x.clone(),
@@ -176,20 +170,10 @@ pub(super) fn reductions() -> Vec<Entry> {
                 super::shape::without_axis(cosine.into(), axis)?
             }
         ),
-        entry!(
-            "cumsum",
-            "Tensor::cumsum",
-            FLOATS,
-            own | c,
-            x | x.cumsum(c.dim()?)
-        ),
-        entry!(
-            "cumprod",
-            "Tensor::cumprod",
-            FLOATS,
-            own | c,
-            x | x.cumprod(c.dim()?)
-        ),
+        entry!("cumsum", "Tensor::cumsum", FLOATS, own, |c, x| x
+            .cumsum(c.dim()?)),
+        entry!("cumprod", "Tensor::cumprod", FLOATS, own, |c, x| x
+            .cumprod(c.dim()?)),
     ]
 }
 
@@ -205,38 +189,24 @@ pub(super) fn sorting() -> Vec<Entry> {
             "sort",
             "Tensor::sort_with_indices",
             NUMBERS,
-            own | c,
-            x | match descending(c)? {
+            own,
+            |c, x| match descending(c)? {
                 true => x.sort_descending_with_indices(c.dim()?),
                 false => x.sort_with_indices(c.dim()?),
             }
         ),
-        entry!(
-            "argsort",
-            "Tensor::argsort",
-            NUMBERS,
-            own | c,
-            x | long(match descending(c)? {
+        entry!("argsort", "Tensor::argsort", NUMBERS, own, |c, x| long(
+            match descending(c)? {
                 true => x.argsort_descending(c.dim()?),
                 false => x.argsort(c.dim()?),
-            })
-        ),
-        entry!(
-            "topk",
-            "Tensor::topk_with_indices",
-            NUMBERS,
-            own | c,
-            x | {
-                c.only("largest", true)?;
-                x.topk_with_indices(c.get("k")?, c.dim()?)
             }
-        ),
-        entry!(
-            "nonzero",
-            "Tensor::argwhere",
-            BOOLS,
-            own | c,
-            x | long(x.argwhere())
-        ),
+        )),
+        entry!("topk", "Tensor::topk_with_indices", NUMBERS, own, |c, x| {
+            c.only("largest", true)?;
+            x.topk_with_indices(c.get("k")?, c.dim()?)
+        }),
+        entry!("nonzero", "Tensor::argwhere", BOOLS, own, |c, x| long(
+            x.argwhere()
+        )),
     ]
 }

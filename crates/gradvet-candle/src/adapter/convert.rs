@@ -127,8 +127,11 @@ pub(crate) fn call_error(error: Error) -> CallError {
     }
     let message = error.to_string();
     let lowercase = message.to_lowercase();
-    let strides = matches!(error, Error::MatMulUnexpectedStriding(_));
-    if strides || REFUSALS.iter().any(|words| lowercase.contains(words)) {
+    let lacks = matches!(
+        error,
+        Error::MatMulUnexpectedStriding(_) | Error::EmptyTensor { .. }
+    );
+    if lacks || REFUSALS.iter().any(|words| lowercase.contains(words)) {
         CallError::Unsupported(message)
     } else {
         CallError::Raised(message)

@@ -71,8 +71,8 @@ impl Adapter for Candle {
         wrt: &[usize],
         cotangents: &[Value],
         backward: Backward,
+        nested: bool,
     ) -> Result<Vec<Value>, CallError> {
-        let nested = inputs.iter().chain(cotangents).any(|v| v.tensor.track_op());
         let lacks = |what| Err(CallError::Unsupported(format!("candle has no {what}")));
         match backward {
             Backward::Once => {}

@@ -1,7 +1,7 @@
 //! Convolutions, pooling, norms and the other layers.
 
 use super::call::{Call, Entry, Result, entry, lacks, require};
-use super::{FLOATS, FUSED, GEMM, NUMBERS};
+use super::{FLOATS, FUSED, NUMBERS};
 use candle_core::{DType as CandleDType, Module, ModuleT, Tensor};
 use candle_nn::attention::{AttnMask, flash_attn};
 use candle_nn::{self as nn, ops};
@@ -29,7 +29,7 @@ fn padding(c: &Call) -> Result<usize> {
 /// The module adds the bias to what the tensor's method gives.
 macro_rules! convolution {
     ($op:literal, $rank:literal, $module:ident, $config:ident { $($field:ident),* } $(, only $only:literal)?) => {
-        entry($op, concat!("candle_nn::", stringify!($module)), GEMM, |c| {
+        entry($op, concat!("candle_nn::", stringify!($module)), FLOATS, |c| {
             $(c.only($only, 1)?;)?
             let mut config = nn::$config { padding: padding(c)?, ..Default::default() };
             $(config.$field = c.uniform(stringify!($field))?;)*
@@ -295,7 +295,7 @@ fn batch_norm(c: &Call) -> Result<Tensor> {
 
 pub(super) fn others() -> Vec<Entry> {
     vec![
-        entry("linear", "candle_nn::Linear", GEMM, |c| {
+        entry("linear", "candle_nn::Linear", FLOATS, |c| {
             let (x, weight) = (c.float()?, c.tensor("weight")?);
             let ranks = (2..=4).contains(&x.rank()) && weight.rank() == 2;
             require(ranks, "linear layer for these ranks")?;

@@ -24,8 +24,6 @@ const VERSION: &str = "0.11.1";
 
 const NUMBERS: &[DType] = &[F64, F32, F16, BF16, I64, I32, I16, U32, U8];
 const FLOATS: &[DType] = &[F64, F32, F16, BF16];
-/// The dtypes of the CPU's matrix product, and so of what is built on it.
-const GEMM: &[DType] = &[F64, F32, F16];
 /// The dtypes of the fused norms.
 const FUSED: &[DType] = &[F32, F16, BF16];
 

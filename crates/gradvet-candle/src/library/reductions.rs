@@ -1,7 +1,7 @@
 //! Reductions, scans, sorting and products.
 
 use super::call::{Call, Entry, Result, entry, lacks, long, require};
-use super::{FLOATS, GEMM, NUMBERS};
+use super::{FLOATS, NUMBERS};
 use candle_core::{DType as CandleDType, Tensor};
 use gradvet_check::DType::{self, BF16, F16, F32, F64, I64};
 
@@ -69,7 +69,7 @@ pub(super) fn reductions() -> Vec<Entry> {
             )?;
             kept(c, c.float()?.norm()?)
         }),
-        entry("cumsum", "Tensor::cumsum", GEMM, |c| {
+        entry("cumsum", "Tensor::cumsum", FLOATS, |c| {
             Ok(c.float()?.cumsum(c.dim("dim")?))
         }),
         entry("sort", "Tensor::sort_last_dim", NUMBERS, |c| {
@@ -148,14 +148,14 @@ fn along_last(c: &Call, sort: fn(&Tensor, bool) -> Result<Vec<Tensor>>) -> Resul
 
 pub(super) fn products() -> Vec<Entry> {
     let of_rank = |op, rank: usize| {
-        entry(op, "Tensor::matmul", GEMM, move |c| {
+        entry(op, "Tensor::matmul", FLOATS, move |c| {
             let (a, b) = (c.x()?, c.tensor("mat2")?);
             require(a.rank() == rank, "matrix product of one rank only")?;
             Ok(a.matmul(b))
         })
     };
     vec![
-        entry("matmul", "Tensor::broadcast_matmul", GEMM, |c| {
+        entry("matmul", "Tensor::broadcast_matmul", FLOATS, |c| {
             let (a, b) = (c.x()?, c.tensor("other")?);
             Ok(match (a.rank(), b.rank()) {
                 (2, 1) => a.mv(b),

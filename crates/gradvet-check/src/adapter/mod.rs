@@ -48,6 +48,7 @@ pub trait Adapter {
     ) -> Result<Vec<Self::Tensor>, CallError>;
 
     /// The gradients of the inputs at `wrt`, given a cotangent for each output of `f`.
+    /// The call is `nested` if another derivative, a `vmap` or gradient tracking surrounds it.
     fn reverse(
         &self,
         f: &Body<Self::Tensor>,
@@ -55,6 +56,7 @@ pub trait Adapter {
         wrt: &[usize],
         cotangents: &[Self::Tensor],
         backward: Backward,
+        nested: bool,
     ) -> Result<Vec<Self::Tensor>, CallError>;
 
     /// The tangents of the outputs of `f`, given a tangent for each input at `wrt`.
@@ -116,11 +118,16 @@ impl<'a, A: Adapter> Adapted<'a, A> {
         &self,
         transforms: &[Transform],
         inputs: &[A::Tensor],
+        nested: bool,
     ) -> Result<Vec<A::Tensor>, CallError> {
         let Some((last, inner)) = transforms.split_last() else {
             return (self.body)(inputs);
         };
-        let f = |inputs: &[A::Tensor]| self.apply(inner, inputs);
+        let plain = matches!(
+            last,
+            Transform::Shared { .. } | Transform::Reused { .. } | Transform::Echoed
+        );
+        let f = |inputs: &[A::Tensor]| self.apply(inner, inputs, nested || !plain);
         let adapter = &self.adapter;
         match last {
             Transform::Reverse {
@@ -130,7 +137,7 @@ impl<'a, A: Adapter> Adapted<'a, A> {
             } => {
                 let (inputs, cotangents) = split_tail(inputs, outputs.len())?;
                 let chosen = |inputs: &[A::Tensor]| pick(&f(inputs)?, outputs);
-                adapter.reverse(&chosen, inputs, wrt, cotangents, *backward)
+                adapter.reverse(&chosen, inputs, wrt, cotangents, *backward, nested)
             }
             Transform::Forward { wrt, outputs } => {
                 let (inputs, tangents) = split_tail(inputs, wrt.len())?;
@@ -160,7 +167,8 @@ impl<A: Adapter> Function for Adapted<'_, A> {
         let adapter = &self.adapter;
         adapter.around(inputs, &|| {
             let tensors = inputs.iter().map(|array| adapter.tensor(array));
-            let outputs = self.apply(transforms, &tensors.collect::<Result<Vec<_>, _>>()?)?;
+            let outputs =
+                self.apply(transforms, &tensors.collect::<Result<Vec<_>, _>>()?, false)?;
             let arrays = outputs.iter().map(|tensor| adapter.array(tensor));
             Ok(arrays.collect::<Result<Vec<_>, _>>()?.into())
         })
