@@ -6,9 +6,11 @@ import jax
 import jax.numpy as jnp
 
 from gradvet._arrays import LIBRARY_NAMES
-from gradvet._jax.function import JaxFunction
+from gradvet._function import Stack
+from gradvet._jax.function import JaxFunction, to_host
 from gradvet._libraries import jax_ops
 from gradvet._libraries.catalog import Implementation, Library, Op, Sample, Variant
+from gradvet._libraries.jax_ops.indexing import require_in_range
 from gradvet._native import Array
 
 
@@ -18,7 +20,12 @@ class Operator(JaxFunction):
     def __init__(self, op: Op, variant: Variant, sample: Sample) -> None:
         call = jax_ops.function(op, variant)
         super().__init__(lambda xs: call(sample.bind(xs, lambda d: jnp.dtype(LIBRARY_NAMES[d]))))
-        self._op = op
+        self._op, self._sample = op, sample
+
+    def evaluate(self, stack: Stack, inputs: list[Array]) -> tuple[list[Array], list[str]]:
+        if not stack:
+            require_in_range(self._op.name, self._sample.bind(list(map(to_host, inputs)), str))
+        return super().evaluate(stack, inputs)
 
     def needs_x64(self, inputs: Sequence[Array]) -> bool:
         return True

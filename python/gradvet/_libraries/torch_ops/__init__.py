@@ -1,0 +1,72 @@
+"""How each operator of the catalog is called in PyTorch.
+
+The catalog uses PyTorch's names and argument order, so one rule covers nearly every operator and
+form. `names` finds the function, `arguments` holds the exceptions, and `claims` the dtypes.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from gradvet._libraries.catalog import Form, Implementation, Op, Variant
+from gradvet._libraries.outputs import as_list, without_free_phase
+from gradvet._libraries.torch_ops import claims, names
+from gradvet._libraries.torch_ops.arguments import spelled
+from gradvet._native import Unsupported
+from gradvet.torch._tensors import DTYPES
+
+Arguments = Mapping[str, Any]
+
+
+def implementations(op: Op) -> Sequence[Implementation]:
+    """PyTorch's implementations of `op`, the main one first."""
+    functions = names.implementations(op.name)
+    if not functions:
+        raise Unsupported(f"PyTorch has no function called {op.name}")
+    main, *others = functions
+    forms = [form for form in op.forms if names.find(form) not in (None, functions[main])]
+    forward, backward = claims.dtypes(op)
+    return [
+        Implementation(main, forward, backward, forms),
+        *(Implementation(name, forward, backward) for name in others),
+    ]
+
+
+def function(op: Op, variant: Variant) -> Callable[[Arguments], Sequence[Tensor]]:
+    """A function from the arguments, by name, to the outputs."""
+    functions = names.implementations(op.name)
+    main = functions.get(variant.implementation or next(iter(functions), ""))
+    form = variant.form or Form("function", op.name, op.positional, op.keywords)
+    target = names.find(form) if variant.form else main
+    if main is None or target is None:
+        raise Unsupported(f"PyTorch has no {form.kind} {variant.implementation or form.name}")
+
+    def call(args: Arguments) -> Sequence[Tensor]:
+        args = spelled(op.name, args)
+        if form.kind == "in-place":
+            receiver = args[form.positional[0]].clone()
+            _apply(target, form, {**args, form.positional[0]: receiver})
+            return [receiver]
+        if form.kind == "out":
+            out = _destinations(_apply(main, op, args), variant.out_dtype)
+            _apply(target, form, args, out=out[0] if len(out) == 1 else tuple(out))
+            return out
+        return without_free_phase(op, _apply(target, form, args))
+
+    return call
+
+
+def _apply(target: Callable[..., Any], order: Op | Form, args: Arguments, **out: Any) -> list[Any]:
+    positional = [args[name] for name in order.positional if name in args]
+    keywords = {name: args[name] for name in order.keywords if name in args}
+    return as_list(target(*positional, **keywords, **out))
+
+
+def _destinations(results: Sequence[Tensor], first_dtype: str | None) -> list[Tensor]:
+    """Tensors like `results` that differ from them everywhere, so that a missed write shows."""
+    out = [torch.logical_not(result).to(result.dtype).contiguous() for result in results]
+    if first_dtype is not None:
+        out[0] = torch.zeros(out[0].shape, dtype=DTYPES[first_dtype])
+    return out
