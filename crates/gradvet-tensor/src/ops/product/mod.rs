@@ -1,0 +1,4 @@
+//! Matrix products and contractions.
+
+pub(crate) mod einsum;
+pub(crate) mod matrix;

@@ -1,0 +1,9 @@
+//! Operators that combine the elements along dimensions.
+
+mod folds;
+mod recurrence;
+pub(crate) mod reductions;
+pub(crate) mod scans;
+pub(crate) mod softmaxes;
+
+pub(crate) use folds::sum_over;
