@@ -4,6 +4,9 @@ use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
 
 use crate::numeric::{Jet, exp_square};
 
+/// φ(0) = 1/√(2π).
+const PEAK_DENSITY: f64 = 0.5 * FRAC_2_SQRT_PI * FRAC_1_SQRT_2;
+
 pub fn erfcx(order: usize, x: f64) -> f64 {
     let ratios = erfcx_ratios(order, x);
     ratios.iter().fold(crate::erfcx(x), |y, ratio| y * ratio)
@@ -36,6 +39,9 @@ fn erfcx_ratios(order: usize, x: f64) -> Vec<f64> {
 pub fn log_ndtr(order: usize, x: f64) -> f64 {
     if x > 0.0 {
         return normal_jet(order, x).ln().derivative();
+    } else if order == 1 {
+        // φ/Φ needs no recurrence.
+        return 2.0 * PEAK_DENSITY / crate::erfcx(-x * FRAC_1_SQRT_2);
     }
     // ln Φ(x) = −x²/2 + ln erfcx(−x/√2) − ln 2, and the parabola is differentiated apart.
     let ratios = erfcx_ratios(order, -x * FRAC_1_SQRT_2);
@@ -46,17 +52,13 @@ pub fn log_ndtr(order: usize, x: f64) -> f64 {
         }
         coefficient
     });
-    let parabola = match order {
-        1 => -x,
-        2 => -1.0,
-        _ => 0.0,
-    };
+    let parabola = if order == 2 { -1.0 } else { 0.0 };
     parabola + scaled.ln().derivative()
 }
 
 /// Φ around x. The derivatives of its density φ satisfy φₙ₊₁ = −x φₙ − n φₙ₋₁.
 fn normal_jet(order: usize, x: f64) -> Jet {
-    let density = 0.5 * FRAC_2_SQRT_PI * FRAC_1_SQRT_2 * exp_square(-0.5, x);
+    let density = PEAK_DENSITY * exp_square(-0.5, x);
     // The Taylor coefficients of φ, of which the next to be used is `current`.
     let (mut previous, mut current) = (0.0, density);
     Jet::new(order, |n| match n {
