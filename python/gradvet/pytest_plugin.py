@@ -6,9 +6,12 @@
 
 import importlib
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from os import PathLike
 
 import pytest
+
+from gradvet import _native
 
 _CHECKERS = ("gradcheck", "gradgradcheck")
 
@@ -48,3 +51,34 @@ def pytest_report_header(config: pytest.Config) -> Sequence[str]:
     """Says that the checkers are replaced."""
     replaced = ["gradvet: in place of PyTorch's gradcheck and gradgradcheck"]
     return replaced if config.getoption("gradvet") else []
+
+
+def suite_tests(
+    library: str,
+    *,
+    ops: Sequence[str] = (),
+    dtypes: Sequence[str] = (),
+    checks: Sequence[str] = (),
+    seed: int = 0,
+    expect: str | PathLike[str] | None = None,
+) -> Callable[..., None]:
+    """A test function with one case for each operator, dtype and check of `library`.
+
+    Assign it to a name that pytest collects: `test_torch = suite_tests("torch")`. The filters
+    and `expect` are those of `gradvet suite`. A known failure is an xfail; a test that is skipped,
+    unsupported or inconclusive is a skip.
+    """
+    suite = _native.Suite(library, seed, expect)
+    tests = suite.tests(*([f] if isinstance(f, str) else list(f) for f in (ops, dtypes, checks)))
+
+    @pytest.mark.parametrize(("op", "dtype", "check"), tests)
+    def test(op: str, dtype: str, check: str) -> None:
+        outcome, text = suite.run(op, dtype, check)
+        if outcome in ("fail", "error"):
+            pytest.fail(text, pytrace=False)
+        if outcome == "expected":
+            pytest.xfail(text)
+        if outcome != "pass":
+            pytest.skip(text)
+
+    return test

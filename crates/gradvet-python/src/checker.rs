@@ -3,6 +3,7 @@
 use crate::array::{HostArray, unwrap_all, value_error};
 use crate::function::{Interruption, PythonFunction};
 use crate::report::describe;
+use crate::suite::parse_all;
 use gradvet_check::{Audience, Check, Checker, Error, GradcheckOptions, Input, Options};
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
@@ -45,16 +46,13 @@ impl GivenOptions {
         let Some(names) = self.checks else {
             return Ok(options);
         };
-        let checks: Result<Vec<Check>, _> = names.iter().map(|name| name.parse()).collect();
-        Ok(options.checks(checks.map_err(value_error)?))
+        Ok(options.checks(parse_all::<Check>(&names)?))
     }
 }
 
 /// The result of a check, or the exception that stands for its error.
 fn finish<T>(result: Result<T, Error>, interruption: &Interruption) -> PyResult<T> {
-    if let Some(error) = interruption.take() {
-        return Err(error);
-    }
+    interruption.raise()?;
     result.map_err(|error| match error {
         Error::Call(_) | Error::Reference(_) => PyRuntimeError::new_err(error.to_string()),
         _ => value_error(error),
@@ -64,12 +62,13 @@ fn finish<T>(result: Result<T, Error>, interruption: &Interruption) -> PyResult<
 /// Runs the checks on `function`.
 #[pyfunction]
 pub fn check<'py>(
-    function: Bound<'py, PyAny>,
+    py: Python<'py>,
+    function: Py<PyAny>,
     given: Vec<GivenInput<'py>>,
     options: GivenOptions,
-    reference: Option<Bound<'py, PyAny>>,
+    reference: Option<Py<PyAny>>,
 ) -> PyResult<Bound<'py, PyDict>> {
-    let (py, interruption) = (function.py(), Interruption::default());
+    let interruption = Interruption::default();
     let function = PythonFunction::new(function, &interruption);
     let reference = reference.map(|object| PythonFunction::new(object, &interruption));
     let mut checker = Checker::new(&function, inputs(given)).options(options.parse()?);
@@ -82,13 +81,14 @@ pub fn check<'py>(
 /// Checks that `function` gives what `counterpart` gives, and files the result under `check`.
 #[pyfunction]
 pub fn compare<'py>(
-    function: Bound<'py, PyAny>,
+    py: Python<'py>,
+    function: Py<PyAny>,
     given: Vec<GivenInput<'py>>,
     options: GivenOptions,
-    counterpart: Bound<'py, PyAny>,
+    counterpart: Py<PyAny>,
     check: &str,
 ) -> PyResult<Bound<'py, PyDict>> {
-    let (py, interruption) = (function.py(), Interruption::default());
+    let interruption = Interruption::default();
     let function = PythonFunction::new(function, &interruption);
     let counterpart = PythonFunction::new(counterpart, &interruption);
     let result = Checker::new(&function, inputs(given))
@@ -101,12 +101,13 @@ pub fn compare<'py>(
 /// options by PyTorch's names.
 #[pyfunction]
 pub fn gradcheck<'py>(
-    function: Bound<'py, PyAny>,
+    py: Python<'py>,
+    function: Py<PyAny>,
     given: Vec<GivenInput<'py>>,
     order: usize,
     flags: &Bound<'py, PyDict>,
 ) -> PyResult<Bound<'py, PyDict>> {
-    let (py, interruption) = (function.py(), Interruption::default());
+    let interruption = Interruption::default();
     let options = gradcheck_options(flags)?;
     let function = PythonFunction::new(function, &interruption);
     let checker = Checker::new(&function, inputs(given));

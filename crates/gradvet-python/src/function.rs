@@ -1,6 +1,6 @@
 //! A Python adapter as a [`Function`]. `python/gradvet/_function.py` is the other half.
 
-use crate::array::{HostArray, unwrap_all, wrap_all};
+use crate::array::{HostArray, unwrap_all, value_error, wrap_all};
 use gradvet_check::{Array, CallError, Function, Outputs, Transform};
 use pyo3::exceptions::PyException;
 use pyo3::prelude::*;
@@ -32,9 +32,10 @@ create_exception!(
 pub struct Interruption(Arc<Mutex<Option<PyErr>>>);
 
 impl Interruption {
-    /// The exception, if there was one.
-    pub fn take(&self) -> Option<PyErr> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).take()
+    /// Raises the exception, if there was one.
+    pub fn raise(&self) -> PyResult<()> {
+        let mut kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        kept.take().map_or(Ok(()), Err)
     }
 
     fn happened(&self) -> bool {
@@ -46,8 +47,26 @@ impl Interruption {
         CallError::Interrupted
     }
 
-    /// What an exception from an adapter means to the checker.
-    pub fn classify(&self, py: Python<'_>, error: PyErr) -> CallError {
+    /// Runs Python code, and says what an exception from it means to the checker.
+    pub fn attempt<T>(&self, run: impl FnOnce(Python<'_>) -> PyResult<T>) -> Result<T, CallError> {
+        if self.happened() {
+            return Err(CallError::Interrupted);
+        }
+        Python::attach(|py| {
+            py.check_signals().map_err(|error| self.keep(error))?;
+            run(py).map_err(|error| self.classify(py, error))
+        })
+    }
+
+    /// Asks a question that a trait gives no way to fail. An exception ends the whole check.
+    pub fn ask<T: Default>(&self, run: impl FnOnce(Python<'_>) -> PyResult<T>) -> T {
+        Python::attach(run).unwrap_or_else(|error| {
+            self.keep(error);
+            T::default()
+        })
+    }
+
+    fn classify(&self, py: Python<'_>, error: PyErr) -> CallError {
         let text = error.value(py).to_string();
         if error.is_instance_of::<Unsupported>(py) {
             CallError::Unsupported(text)
@@ -64,67 +83,58 @@ impl Interruption {
 }
 
 /// An instance of `gradvet._function.Function`.
-pub struct PythonFunction<'py> {
-    object: Bound<'py, PyAny>,
+pub struct PythonFunction {
+    object: Py<PyAny>,
     interruption: Interruption,
 }
 
-impl<'py> PythonFunction<'py> {
+impl PythonFunction {
     /// Wraps `object`. Functions that take part in one check share their `interruption`.
-    pub fn new(object: Bound<'py, PyAny>, interruption: &Interruption) -> Self {
+    pub fn new(object: Py<PyAny>, interruption: &Interruption) -> Self {
         Self {
             object,
             interruption: interruption.clone(),
         }
     }
 
-    fn evaluate(&self, transforms: &[Transform], inputs: &[Array]) -> PyResult<Outputs> {
-        let py = self.object.py();
-        let transforms = serde_json::to_string(transforms).map_err(crate::array::value_error)?;
-        let (arrays, fallback_loops): (Vec<Bound<'py, HostArray>>, Vec<String>) = self
-            .object
-            .call_method1(intern!(py, "call"), (transforms, wrap_all(inputs)))?
-            .extract()?;
-        let mut outputs = Outputs::from(unwrap_all(&arrays));
-        outputs.fallback_loops = fallback_loops;
-        Ok(outputs)
-    }
-
-    /// The answer to a question that the trait gives no way to fail.
-    fn answer<T: Default>(&self, answer: PyResult<T>) -> T {
-        answer.unwrap_or_else(|error| {
-            self.interruption.keep(error);
-            T::default()
+    fn ask_of_output<T>(&self, method: &str, index: usize) -> T
+    where
+        T: Default + for<'py> FromPyObjectOwned<'py>,
+    {
+        self.interruption.ask(|py| {
+            let answer = self.object.bind(py).call_method1(method, (index,))?;
+            answer.extract().map_err(Into::into)
         })
     }
 }
 
-impl Function for PythonFunction<'_> {
+impl Function for PythonFunction {
     fn call(&self, transforms: &[Transform], inputs: &[Array]) -> Result<Outputs, CallError> {
-        let py = self.object.py();
-        if self.interruption.happened() {
-            return Err(CallError::Interrupted);
-        }
-        py.check_signals()
-            .map_err(|error| self.interruption.keep(error))?;
-        self.evaluate(transforms, inputs)
-            .map_err(|error| self.interruption.classify(py, error))
+        self.interruption.attempt(|py| {
+            let transforms = serde_json::to_string(transforms).map_err(value_error)?;
+            let (arrays, fallback_loops): (Vec<Bound<'_, HostArray>>, Vec<String>) = self
+                .object
+                .bind(py)
+                .call_method1(intern!(py, "call"), (transforms, wrap_all(inputs)))?
+                .extract()?;
+            let mut outputs = Outputs::from(unwrap_all(&arrays));
+            outputs.fallback_loops = fallback_loops;
+            Ok(outputs)
+        })
     }
 
     fn output_name(&self, index: usize) -> Option<String> {
-        let name = self.object.call_method1("output_name", (index,));
-        self.answer(name.and_then(|name| name.extract()))
+        self.ask_of_output("output_name", index)
     }
 
     fn is_constant_output(&self, index: usize) -> bool {
-        let constant = self.object.call_method1("is_constant_output", (index,));
-        self.answer(constant.and_then(|constant| constant.extract()))
+        self.ask_of_output("is_constant_output", index)
     }
 
     fn controls(&self) -> Vec<Box<dyn Function + '_>> {
-        let controls = self.object.call_method0("controls");
-        let controls = controls.and_then(|controls| controls.try_iter()?.collect());
-        let controls: Vec<_> = self.answer(controls);
+        let controls: Vec<Py<PyAny>> = self
+            .interruption
+            .ask(|py| self.object.call_method0(py, "controls")?.extract(py));
         controls
             .into_iter()
             .map(|control| Box::new(Self::new(control, &self.interruption)) as Box<dyn Function>)

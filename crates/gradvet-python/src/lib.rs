@@ -5,8 +5,10 @@
 mod array;
 mod checker;
 mod function;
+mod library;
 mod report;
 mod special;
+mod suite;
 
 #[pyo3::pymodule]
 mod _native {
@@ -18,6 +20,8 @@ mod _native {
     use crate::function::{Malformed, Raised, Unsupported};
     #[pymodule_export]
     use crate::special::{special_binary, special_unary};
+    #[pymodule_export]
+    use crate::suite::{Suite, main};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
