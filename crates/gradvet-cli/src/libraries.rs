@@ -12,6 +12,7 @@ pub(crate) enum Source {
 
 pub(crate) fn builtin() -> Vec<(String, Source)> {
     let all = [
+        ("engine", linked::<gradvet::Engine>()),
         #[cfg(feature = "candle")]
         ("candle", linked::<gradvet_candle::Candle>()),
         #[cfg(not(feature = "candle"))]

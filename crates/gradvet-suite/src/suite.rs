@@ -23,7 +23,7 @@ impl<'a> Suite<'a> {
         Self {
             catalog,
             library,
-            reference: None,
+            reference: Some(&gradvet::Engine),
             round: Round::default(),
         }
     }
