@@ -9,6 +9,7 @@ pub(crate) mod product;
 mod random;
 pub(crate) mod reduce;
 pub(crate) mod shape;
+pub mod special;
 mod syntax;
 
 pub use random::Generator;
@@ -41,13 +42,15 @@ families! {
         reduce::softmaxes,
         shape::assemble,
         shape::views,
+        special::root,
     ]
     namespaced [
+        special::namespaced,
     ]
 }
 
 /// Aliases in another namespace than their operator's, as `(alias, canonical name)`.
-pub(crate) static ALIASES: &[(&str, &str)] = &[];
+pub(crate) static ALIASES: &[(&str, &str)] = special::ALIASES;
 
 /// What most files of operators import.
 pub(crate) mod prelude {
