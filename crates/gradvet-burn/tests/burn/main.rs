@@ -1,0 +1,3 @@
+//! `check` on burn closures, and the faults that the suite finds in burn.
+
+mod closures;

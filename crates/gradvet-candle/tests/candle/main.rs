@@ -1,0 +1,3 @@
+//! `check` on candle closures and custom operators, and the faults that the suite finds in candle.
+
+mod closures;

@@ -1,0 +1,4 @@
+//! `check` on engine closures, and the engine as a library.
+
+mod closures;
+mod coverage;
