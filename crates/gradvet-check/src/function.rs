@@ -89,6 +89,21 @@ pub enum Transform {
     Echoed,
 }
 
+impl Transform {
+    pub(crate) fn differentiates(&self) -> bool {
+        matches!(self, Self::Reverse { .. } | Self::Forward { .. })
+    }
+
+    /// How many cotangents or tangents it appends to the inputs.
+    pub(crate) fn added_inputs(&self) -> usize {
+        match self {
+            Self::Reverse { outputs, .. } => outputs.len(),
+            Self::Forward { wrt, .. } => wrt.len(),
+            _ => 0,
+        }
+    }
+}
+
 /// How [`Transform::Reverse`] runs the backward pass.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]

@@ -41,6 +41,35 @@ impl Input {
         self.structure = structure;
         self
     }
+
+    /// The same input with another value.
+    pub(crate) fn holding(&self, array: Array) -> Self {
+        Self {
+            array,
+            ..self.clone()
+        }
+    }
+
+    /// The same input with each real number replaced. One that is not finite stays, and so does
+    /// one whose replacement would leave the bounds or the dtype's range.
+    pub(crate) fn mapped(&self, mut replace: impl FnMut(usize, f64) -> f64) -> Self {
+        let (dtype, (low, high)) = (self.array.dtype(), self.structure.bounds());
+        let values = self.array.values();
+        let values = values.iter().enumerate().map(|(at, &old)| {
+            let new = dtype.round(replace(at, old));
+            if old.is_finite() && low < new && new < high {
+                new
+            } else {
+                old
+            }
+        });
+        self.holding(self.array.with_values(values.collect()))
+    }
+
+    /// Whether exploring may choose each of its elements.
+    pub(crate) fn is_elementwise(&self) -> bool {
+        self.differentiable && matches!(self.structure, Structure::Free | Structure::Within { .. })
+    }
 }
 
 /// What a valid value of an input looks like. Matrices are the last two axes.
@@ -75,5 +104,46 @@ pub enum Structure {
 impl Structure {
     fn is_free(&self) -> bool {
         *self == Self::Free
+    }
+
+    /// The structure of a tangent of an input that has this one.
+    pub(crate) fn of_directions(self) -> Self {
+        match self {
+            Self::Hermitian | Self::Lower | Self::Upper => self,
+            _ => Self::Free,
+        }
+    }
+
+    pub(crate) fn bounds(self) -> (f64, f64) {
+        match self {
+            Self::Within { low, high } => (low, high),
+            _ => (f64::NEG_INFINITY, f64::INFINITY),
+        }
+    }
+
+    /// Makes `direction`, which is shaped like `array`, one that keeps this structure.
+    /// A Hermitian direction is its lower triangle, mirrored.
+    pub(crate) fn project(self, array: &Array, direction: &mut [f64]) {
+        let (&[.., rows, columns], Self::Hermitian | Self::Lower | Self::Upper) =
+            (array.shape(), self)
+        else {
+            return;
+        };
+        let parts = array.dtype().parts();
+        for at in 0..direction.len() {
+            let element = at / parts;
+            let (row, column) = (element / columns % rows, element % columns);
+            let imaginary = at % parts == 1;
+            direction[at] = match self {
+                Self::Lower if column > row => 0.0,
+                Self::Upper if column < row => 0.0,
+                Self::Hermitian if column == row && imaginary => 0.0,
+                Self::Hermitian if column > row && rows == columns => {
+                    let mirror = direction[at + (column - row) * (columns - 1) * parts];
+                    if imaginary { -mirror } else { mirror }
+                }
+                _ => direction[at],
+            };
+        }
     }
 }

@@ -5,15 +5,25 @@
 //! here; there is no step or tolerance to choose.
 
 pub mod adapter;
+mod agreement;
 mod array;
+mod call;
 mod checker;
+mod derivative;
+mod diagnose;
+mod explore;
 mod function;
 mod guard;
 mod input;
 mod name;
 mod options;
+mod outcome;
+mod plan;
+mod precision;
 mod report;
 mod rng;
+mod session;
+mod shrink;
 
 pub use array::{Array, ArrayError, Buffer, DType, Layout, ViewSteps};
 pub use checker::{Checker, Error};

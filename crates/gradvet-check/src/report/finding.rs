@@ -67,8 +67,6 @@ pub enum Claim {
     Repeatable,
     /// Twice what one backward pass gives.
     Accumulated,
-    /// What it gives with zeros for the cotangents that are absent.
-    ZeroCotangents,
     /// Something that only the message describes.
     #[default]
     #[serde(other)]
@@ -144,8 +142,6 @@ pub enum Cause {
     Overflow,
     /// At a kink, the derivative is no subgradient.
     InvalidSubgradient,
-    /// The library batched by a loop, for want of a batching rule.
-    FallbackLoop,
     /// The library fails in the same way on a function that is known to be right.
     Library,
 }

@@ -1,0 +1,340 @@
+//! The careful judgement of one projection. Only this can call a finite derivative wrong, and
+//! it does so only after every innocent explanation of a gap has been measured and ruled out.
+
+use super::fit::{POWERS, fit};
+use super::grain::coarsest_grain;
+use super::line::Line;
+use super::site::{Extent, Mode, Projection, Site};
+use super::subgradient;
+use super::window::{self, Noise, Window};
+use crate::explore::ordinary;
+use crate::precision::{Sum, coarser, deviation, median, slack};
+use crate::{DType, Rng};
+
+/// How many times the claim is asked for again to measure its noise.
+const REPEATS: usize = 10;
+/// Standard deviations of the claim's noise that a gap may be.
+const DEVIATIONS: f64 = 5.0;
+
+pub(super) enum Ruling {
+    /// Right to this resolution: 0 if it is zero and should be, infinite if nothing could be seen.
+    Holds(f64),
+    Refuted(Refutation),
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Refutation {
+    pub got: f64,
+    pub window: Window,
+    /// The claim is wrong at this very point, and the function has a kink here.
+    pub at_kink: bool,
+}
+
+const UNJUDGED: Ruling = Ruling::Holds(f64::INFINITY);
+
+/// The resolution of a comparison that allows `tolerance` around `slope`: an error of twice the
+/// tolerance cannot hide, whichever way the noise falls.
+pub(super) fn resolution(tolerance: f64, slope: f64) -> f64 {
+    Some(2.0 * tolerance / slope.abs())
+        .filter(|ratio| !ratio.is_nan())
+        .unwrap_or(f64::INFINITY)
+}
+
+/// One projection before the judge.
+pub(super) struct Hearing<'s, 'a> {
+    pub line: Line<'s, 'a>,
+    pub mode: Mode,
+    pub claim: Sum,
+    extent: Extent,
+}
+
+impl<'s, 'a> Hearing<'s, 'a> {
+    pub fn new(
+        site: &'s Site<'a>,
+        mode: Mode,
+        projection: &'s Projection,
+        extent: Extent,
+    ) -> Option<Self> {
+        let claim = site
+            .claim(mode, &site.point(), projection)
+            .filter(|claim| claim.total.is_finite())?;
+        Some(Self {
+            line: Line::new(site, projection),
+            mode,
+            claim,
+            extent,
+        })
+    }
+
+    fn gap(&self, window: &Window) -> f64 {
+        (self.claim.total - window.slope).abs()
+    }
+
+    fn tolerance(&self, window: &Window) -> f64 {
+        let site = self.line.site;
+        let allowed = site.judged.view.session.allowance.absolute * self.line.length;
+        window.radius() + site.rounding(&self.claim, window.slope, self.extent) + allowed
+    }
+
+    fn windows(&self, noise: Noise, rng: &mut Rng) -> Vec<Window> {
+        let enough = |window: &Window| {
+            window.error < 0.25 * self.line.site.slack() * window.slope.abs()
+                || window.error < 1e-9 * self.gap(window)
+        };
+        window::widen(&self.line, noise, enough, rng)
+    }
+
+    /// The claim at `point`.
+    pub fn claim_at(&self, point: &[crate::Array]) -> Option<f64> {
+        let claim = self
+            .line
+            .site
+            .claim(self.mode, point, self.line.projection)?;
+        claim.total.is_finite().then_some(claim.total)
+    }
+
+    /// The claim a few ulps away, with its cotangent or tangent rescaled so that it rounds anew.
+    fn claims_nearby(&self, rng: &mut Rng) -> Vec<f64> {
+        let site = self.line.site;
+        let repeat = |_| {
+            let (factor, mut scaled) = (rng.uniform(0.75, 1.0), self.line.projection.clone());
+            let seed = if self.mode == Mode::Reverse {
+                &mut scaled.weights
+            } else {
+                &mut scaled.direction
+            };
+            seed.iter_mut().flatten().for_each(|value| *value *= factor);
+            let point = site.nearby(4.0 * site.judged.format().epsilon(), rng);
+            Some(site.claim(self.mode, &point, &scaled)?.total / factor)
+                .filter(|claim| claim.is_finite())
+        };
+        (0..REPEATS).filter_map(repeat).collect()
+    }
+
+    /// How much the claim varies within the window in a way that a fit across it cannot see.
+    /// A ripple too small to show in the values can still have a large slope.
+    fn ripple(&self, window: &Window, at_origin: f64, rng: &mut Rng) -> f64 {
+        let sample = |step| Some((step / window.width, self.claim_at(&self.line.point(step))?));
+        let samples: Vec<_> = window::steps(window.width, 5, rng)
+            .into_iter()
+            .filter_map(sample)
+            .collect();
+        fit(&POWERS[..4], &samples).map_or(f64::INFINITY, |fit| {
+            2.0 * (fit.coefficients[0] - at_origin).abs() + DEVIATIONS * fit.scatter
+        })
+    }
+
+    /// The noise of a backward pass that works in a coarser format than its dtype.
+    fn claim_grain(&self, noise: f64, rng: &mut Rng) -> f64 {
+        let site = self.line.site;
+        let every = site.random_direction(None, super::Scaling::Relative, rng);
+        let jointly = Projection {
+            direction: every,
+            weights: self.line.projection.weights.clone(),
+        };
+        let line = Line::new(site, &jointly);
+        let sample = |step| self.claim_at(&line.point(step));
+        let least = noise.max(site.claim_format().epsilon() * self.claim.norm());
+        let Some((jump, length)) = coarsest_grain(&line, &sample, site.judged.format(), least)
+        else {
+            return 0.0;
+        };
+        // Many roundings add up to more than one jump.
+        let samples = window::steps(length, 6, rng).into_iter();
+        let samples: Vec<_> = samples
+            .filter_map(|step| Some((step / length, sample(step)?)))
+            .collect();
+        let scatter = fit(&POWERS[..4], &samples).map_or(0.0, |fit| fit.scatter);
+        // The gradient of a function with many kinks has dense jumps too, but they are not rounding.
+        let most = slack(DType::BF16)
+            * self
+                .claim
+                .norm()
+                .max(usual_size(site, self.mode, self.line.projection, rng));
+        (DEVIATIONS * scatter.max(jump)).min(most)
+    }
+
+    /// The ruling when the gap is within `tolerance`.
+    fn holds(&self, window: &Window, tolerance: f64, rng: &mut Rng) -> Ruling {
+        /// A slope is zero if it is known to be below this share of the value, or of the step.
+        const LEVEL: f64 = 0.05;
+        let level = window.radius() <= LEVEL * self.line.height.max(self.line.length);
+        let got = self.claim.total.abs();
+        let zero = level
+            && window.slope.abs() <= window.error
+            && (got == 0.0 || got <= DEVIATIONS * deviation(&self.claims_nearby(rng)));
+        Ruling::Holds(if zero {
+            0.0
+        } else {
+            resolution(tolerance, window.slope)
+        })
+    }
+
+    pub fn rule(&self, rng: &mut Rng) -> Ruling {
+        let site = self.line.site;
+        let surely_rounded = site.inner().is_some_and(|inner| inner.floating);
+        let noise = Noise::of(if surely_rounded {
+            site.value_format()
+        } else {
+            site.valued.format()
+        });
+        let windows = self.windows(noise, rng);
+        let Some(best) = window::best(&windows) else {
+            return UNJUDGED;
+        };
+        let (gap, tolerance) = (self.gap(&best), self.tolerance(&best));
+        if gap <= tolerance {
+            return self.holds(&best, tolerance, rng);
+        }
+        let excused = |by: f64| Ruling::Holds(resolution(tolerance + by, best.slope));
+
+        // The narrowest window that clearly refutes the claim assumes least about the function.
+        let refutes = |window: &&Window| self.gap(window) > 4.0 * self.tolerance(window);
+        let witness = windows.iter().find(refutes).copied().unwrap_or(best);
+        let again = window::measure(&self.line, noise, witness.width, rng);
+        if again.is_none_or(|again| self.gap(&again) <= self.tolerance(&again)) {
+            return excused(gap);
+        }
+
+        let nearby = self.claims_nearby(rng);
+        if nearby.len() < REPEATS / 2 {
+            return UNJUDGED;
+        }
+        let steady = nearby
+            .iter()
+            .all(|near| (near - self.claim.total).abs() <= gap / 4.0);
+        let claim_noise = if best.kink > 0.0 && !steady {
+            0.0
+        } else {
+            deviation(&nearby)
+        };
+        let mut excuse = DEVIATIONS * claim_noise
+            + floor(site, self.mode, self.line.projection, self.extent, rng);
+        if best.kink == 0.0 && gap > tolerance + excuse {
+            excuse += self.ripple(&witness, median(nearby.clone()), rng);
+        }
+        if gap <= tolerance + excuse {
+            return excused(excuse);
+        }
+        if !steady && subgradient::may_be_valid(self, &best, &nearby, rng) {
+            return UNJUDGED;
+        }
+
+        site.measure_inner(rng);
+        excuse += floor(site, self.mode, self.line.projection, self.extent, rng)
+            + self.claim_grain(claim_noise, rng);
+        if gap <= self.tolerance(&best) + excuse {
+            return excused(excuse + gap);
+        }
+        if let Some(ruling) = self.rule_as_staircase(noise, &witness, excuse, rng) {
+            return ruling;
+        }
+        let at_kink =
+            !steady && (best.kink > 0.0 || subgradient::has_kink(site, self.line.projection, rng));
+        Ruling::Refuted(Refutation {
+            got: self.claim.total,
+            window: best,
+            at_kink,
+        })
+    }
+
+    /// If the values are a staircase, the ruling that its overall slope gives, unless that
+    /// refutes the claim too.
+    fn rule_as_staircase(
+        &self,
+        noise: Noise,
+        seen: &Window,
+        excuse: f64,
+        rng: &mut Rng,
+    ) -> Option<Ruling> {
+        let line = &self.line;
+        let rounding =
+            noise.format.epsilon() * (line.height + line.unit * seen.slope.abs()) + line.underflow;
+        let sample = |step| line.rise(&line.point(step));
+        let (jump, tread) = coarsest_grain(line, &sample, noise.format, rounding)?;
+        let windows = self.windows(
+            Noise {
+                jump,
+                tread,
+                ..noise
+            },
+            rng,
+        );
+        let Some(best) = window::best(&windows) else {
+            return Some(UNJUDGED);
+        };
+        let mut tolerance = self.tolerance(&best) + excuse;
+        if self.gap(&best) > tolerance {
+            tolerance += self.ripple(&best, self.claim.total, rng);
+        }
+        (self.gap(&best) <= tolerance).then(|| Ruling::Holds(resolution(tolerance, best.slope)))
+    }
+}
+
+/// How large the projection's terms are at ordinary points: of magnitude 1, or of the given one.
+fn usual_terms(
+    site: &Site<'_>,
+    mode: Mode,
+    projection: &Projection,
+    size: fn(&Sum) -> f64,
+    rng: &mut Rng,
+) -> f64 {
+    let given = &site.judged.view.session.scales;
+    let given = |at: usize| {
+        given
+            .get(at)
+            .copied()
+            .filter(|&scale| scale > 0.0)
+            .unwrap_or(1.0)
+    };
+    let mut at_magnitudes = |magnitude: &dyn Fn(usize) -> f64| {
+        let claim = |_| {
+            site.claim(
+                mode,
+                &ordinary(&site.valued.inputs, magnitude, rng),
+                projection,
+            )
+        };
+        let sizes = (0..3).filter_map(claim).map(|claim| size(&claim));
+        median(
+            sizes
+                .filter(|size| size.is_finite() && *size > 0.0)
+                .collect(),
+        )
+    };
+    let unusual = (0..site.valued.inputs.len()).any(|at| !(0.25..4.0).contains(&given(at)));
+    at_magnitudes(&|_| 1.0).max(if unusual { at_magnitudes(&given) } else { 0.0 })
+}
+
+fn usual_size(site: &Site<'_>, mode: Mode, projection: &Projection, rng: &mut Rng) -> f64 {
+    usual_terms(site, mode, projection, Sum::norm, rng)
+}
+
+/// The gap that cancellation explains. Where a function saturates, `1 − y²` and the like keep the
+/// absolute error that they have at ordinary points, and lose all their relative accuracy.
+pub(super) fn floor(
+    site: &Site<'_>,
+    mode: Mode,
+    projection: &Projection,
+    extent: Extent,
+    rng: &mut Rng,
+) -> f64 {
+    let size = if extent == Extent::OneTerm {
+        |sum: &Sum| sum.largest
+    } else {
+        Sum::norm
+    };
+    slack(coarser(site.claim_format(), site.demanded))
+        * usual_terms(site, mode, projection, size, rng)
+}
+
+/// Judges one projection with all care.
+pub(super) fn judge(
+    site: &Site<'_>,
+    mode: Mode,
+    projection: &Projection,
+    extent: Extent,
+    rng: &mut Rng,
+) -> Ruling {
+    Hearing::new(site, mode, projection, extent).map_or(UNJUDGED, |hearing| hearing.rule(rng))
+}

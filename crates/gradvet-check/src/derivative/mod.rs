@@ -1,0 +1,239 @@
+//! Judges a derivative against differences.
+//!
+//! The [step ladder](step_ladder) and the [screen] compare cheaply. A suspect projection is
+//! [narrowed](locate) to one entry, and only the [careful judge](confirm) can refute it. This
+//! module chooses the precision in which all that happens.
+
+mod confirm;
+mod direction;
+mod fault;
+mod fit;
+mod grain;
+mod jacobian;
+mod line;
+mod locate;
+mod non_finite;
+mod screen;
+mod site;
+mod step_ladder;
+mod subgradient;
+mod survey;
+mod window;
+
+pub(crate) use direction::Scaling;
+pub(crate) use grain::InnerPrecision;
+pub(crate) use jacobian::Jacobian;
+pub(crate) use site::{Mode, seeds};
+
+use crate::agreement;
+use crate::call::{Call, Request, arrays};
+use crate::outcome::{Fault, Outcome};
+use crate::{Array, DType, Probe, Rng};
+use site::{Extent, Projection, Site};
+
+/// How much is done at one point.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Depth {
+    /// Each input gets a direction of its own.
+    pub apart: bool,
+    /// Each output gets weights of its own.
+    pub outputs_apart: bool,
+    /// A block that the ladder resolves poorly is judged with all care.
+    pub resolve: bool,
+    /// Subgradients are tested.
+    pub kinks: bool,
+    /// Cotangents with zeros in them are tried too.
+    pub zero_seeds: bool,
+    pub scaling: Scaling,
+}
+
+impl Depth {
+    /// For a point whose resolution is reported, for a derivative of this order.
+    pub fn principal(order: usize) -> Self {
+        Self {
+            apart: order <= 2,
+            outputs_apart: order == 1,
+            resolve: true,
+            kinks: order == 1,
+            zero_seeds: order == 1,
+            scaling: Scaling::Blended,
+        }
+    }
+
+    /// For one of many explored points.
+    pub fn explored(order: usize, scaling: Scaling) -> Self {
+        Self {
+            apart: false,
+            outputs_apart: false,
+            resolve: false,
+            kinks: order == 1,
+            zero_seeds: false,
+            scaling,
+        }
+    }
+}
+
+/// `other`, if it computes what `call` does, differentiated as `call` is. Also gives the largest
+/// relative gap between their values.
+fn stand_in<'a>(call: &Call<'a>, other: Call<'a>, rng: &mut Rng) -> Option<(Call<'a>, f64)> {
+    let gap = agreement::stands_in(call, &other, rng)?;
+    let other = Call {
+        wrt: call.wrt.clone(),
+        varying: call.varying.clone(),
+        ..other
+    };
+    (other.format().epsilon() < call.format().epsilon()).then_some((other, gap))
+}
+
+/// The same function in a wider dtype, if it runs in one. Its derivative is judged no more finely
+/// than single precision could tell: constants that are right in f32 are right for its user.
+fn wide_site<'a>(call: &Call<'a>, rng: &mut Rng) -> Option<(Site<'a>, f64)> {
+    let (wide, gap) = stand_in(call, call.request().call_wider()?, rng)?;
+    Some((
+        Site {
+            demanded: DType::F32,
+            ..Site::of(wide)
+        },
+        gap,
+    ))
+}
+
+/// The function itself, with differences from the reference if that is more precise.
+fn own_site<'a>(call: &Call<'a>, rng: &mut Rng) -> Site<'a> {
+    let reference = call
+        .view
+        .of_reference()
+        .filter(|_| call.format() != DType::F64);
+    let valued = reference.and_then(|view| {
+        Request {
+            view,
+            ..call.request()
+        }
+        .call_widest()
+        .ok()
+    });
+    let valued = valued.and_then(|valued| stand_in(call, valued, rng));
+    Site {
+        valued: valued.map_or_else(|| call.clone(), |(valued, _)| valued),
+        ..Site::of(call.clone())
+    }
+}
+
+/// Puts a fault that was found in a wider dtype back in the dtypes of `call`.
+fn narrow(mut fault: Box<Fault>, call: &Call<'_>, mode: Mode) -> Outcome {
+    let own = call
+        .inputs
+        .iter()
+        .cloned()
+        .chain(seeds(call, mode, Array::clone));
+    for (input, own) in fault.finding.inputs.iter_mut().zip(own) {
+        input.array = input.array.cast(own.array.dtype());
+    }
+    Outcome::Fault(fault)
+}
+
+/// Holds the derivative of `call` to the one in a wider dtype, which has been judged.
+fn hold_to_wide(call: &Call<'_>, mode: Mode, value_gap: f64, rng: &mut Rng) -> Outcome {
+    let site = Site::of(call.clone());
+    let random = |y: &Array| {
+        y.values()
+            .iter()
+            .map(|y| if y.is_finite() { rng.signed() } else { 0.0 })
+            .collect()
+    };
+    let seed = match mode {
+        Mode::Reverse => site.center().map(random).collect(),
+        Mode::Forward => site.random_direction(None, Scaling::Blended, rng),
+    };
+    match site.derivative(mode, &site.point(), &seed) {
+        Ok(got) => agreement::with_wider(
+            &site.request(mode, &site.point(), &seed),
+            got,
+            value_gap,
+            rng,
+        ),
+        Err(outcome) => outcome,
+    }
+}
+
+/// Judges the derivative of `call` in each of `modes`.
+pub(crate) fn examine(
+    call: &Call<'_>,
+    modes: &[Mode],
+    depth: Depth,
+    rng: &mut Rng,
+) -> Vec<Outcome> {
+    if call.wrt.is_empty() || call.varying.is_empty() {
+        return modes.iter().map(|_| Outcome::Outside).collect();
+    }
+    let Some((wide, value_gap)) = wide_site(call, rng) else {
+        return survey::survey(&own_site(call, rng), modes, depth, rng);
+    };
+    let outcomes = survey::survey(&wide, modes, depth, rng);
+    let conclude = |(outcome, &mode): (Outcome, &Mode)| match outcome {
+        Outcome::Judged(mut evidence) => match hold_to_wide(call, mode, value_gap, rng) {
+            Outcome::Judged(_) => {
+                let held = 2.0 * crate::precision::slack(call.format());
+                let judged = evidence
+                    .resolutions
+                    .iter_mut()
+                    .filter(|(_, resolution)| *resolution > 0.0);
+                judged.for_each(|(_, resolution)| *resolution = resolution.max(2.0 * held));
+                Outcome::Judged(evidence)
+            }
+            other => other,
+        },
+        Outcome::Fault(fault) if fault.finding.entry.is_some() => narrow(fault, call, mode),
+        // The derivative does not work in the wider dtype, which its user did not ask for.
+        _ => survey::survey(&own_site(call, rng), &[mode], depth, rng).remove(0),
+    };
+    outcomes.into_iter().zip(modes).map(conclude).collect()
+}
+
+/// Judges the one projection that a finding stored.
+pub(crate) fn replay(call: &Call<'_>, mode: Mode, probe: &Probe, rng: &mut Rng) -> Outcome {
+    let parts = |arrays: &[Array]| {
+        arrays
+            .iter()
+            .map(|array| array.values().into_owned())
+            .collect()
+    };
+    let projection = Projection {
+        direction: parts(&probe.direction),
+        weights: parts(&probe.weights),
+    };
+    let seed = projection.seed_and_other(mode).0;
+    let wide = wide_site(call, rng).map(|(site, _)| site);
+    let wide = wide.filter(|site| {
+        site.derivative(mode, &arrays(&site.valued.inputs), seed)
+            .is_ok()
+    });
+    let site = wide.unwrap_or_else(|| own_site(call, rng));
+    if let Err(outcome) = site.derivative(mode, &site.point(), seed) {
+        return outcome;
+    }
+    site.measure_inner(rng);
+    let refutation = non_finite::refute(&site, mode, &projection, rng);
+    let ruling = refutation.map_or_else(
+        || confirm::judge(&site, mode, &projection, Extent::AllTerms, rng),
+        confirm::Ruling::Refuted,
+    );
+    match ruling {
+        confirm::Ruling::Refuted(refutation) => {
+            narrow(fault::of(&site, mode, &projection, &refutation), call, mode)
+        }
+        confirm::Ruling::Holds(resolution) => Outcome::Judged(crate::outcome::Evidence {
+            resolutions: vec![((None, None), resolution)],
+            notes: Vec::new(),
+        }),
+    }
+}
+
+/// Makes the call of a finding that was about an error, a shape or a dtype, and not about a number.
+pub(crate) fn replay_call(call: &Call<'_>, mode: Mode, request: &Request<'_>) -> Outcome {
+    match request.view.eval(&arrays(&request.inputs)) {
+        Ok(got) => site::signature_fault(call, mode, request, &got)
+            .map_or_else(Outcome::agreed, Outcome::Fault),
+        Err(error) => Outcome::of_error(request, crate::Claim::Differences, error),
+    }
+}

@@ -1,0 +1,485 @@
+//! Judges the derivatives of one site: which directions and weights are tried, and in what order.
+
+use super::confirm::{self, Ruling};
+use super::locate::{self, Pursuit};
+use super::screen::{self, Reading};
+use super::site::{Extent, Mode, Parts, Projection, Site, dot};
+use super::step_ladder::{self, Slopes};
+use super::{Depth, Scaling, fault, non_finite};
+use crate::outcome::{Block, COARSEST_RESOLUTION, Evidence, Outcome};
+use crate::precision::{coarser, is_half, typical};
+use crate::{Array, DType, Rng};
+
+/// Beyond this many blocks, outputs and then inputs are judged together.
+const MOST_BLOCKS: usize = 64;
+
+/// Ends the survey of one mode early.
+type Stop<T = ()> = Result<T, Outcome>;
+
+/// A direction with its slopes, which both modes share.
+struct Sounding {
+    /// The one input that moves, if it is only one.
+    input: Option<usize>,
+    direction: Parts,
+    slopes: Vec<Slopes>,
+}
+
+/// The survey of one mode.
+struct Survey<'s, 'a> {
+    site: &'s Site<'a>,
+    mode: Mode,
+    depth: Depth,
+    evidence: Evidence,
+    /// Whether entries that are not finite have been looked into.
+    saw_non_finite: bool,
+}
+
+/// Judges each of `modes` at `site`.
+pub(super) fn survey(site: &Site<'_>, modes: &[Mode], depth: Depth, rng: &mut Rng) -> Vec<Outcome> {
+    let start = |&mode| Survey {
+        site,
+        mode,
+        depth,
+        evidence: Evidence::default(),
+        saw_non_finite: false,
+    };
+    let mut surveys: Vec<Stop<Survey<'_, '_>>> = modes.iter().map(start).map(Ok).collect();
+    let mut each = |rng: &mut Rng, task: &dyn Fn(&mut Survey<'_, '_>, &mut Rng) -> Stop| {
+        for slot in &mut surveys {
+            if let Some(stop) = slot
+                .as_mut()
+                .ok()
+                .and_then(|survey| task(survey, rng).err())
+            {
+                *slot = Err(stop);
+            }
+        }
+        surveys.iter().any(Result::is_ok)
+    };
+    let goal = if depth.resolve {
+        site.slack()
+    } else {
+        site.slack().max(1e-8) * 8.0
+    };
+    let sound = |input, direction: Parts| Sounding {
+        input,
+        slopes: step_ladder::climb(site, &direction, goal),
+        direction,
+    };
+    let count = site.judged.wrt.len();
+    let apart = depth.apart && (2..=MOST_BLOCKS * 4).contains(&count);
+    let inputs: Vec<Option<usize>> = if apart {
+        (0..count).map(Some).collect()
+    } else {
+        vec![None]
+    };
+    for input in inputs {
+        let sounding = sound(input, site.random_direction(input, depth.scaling, rng));
+        if !each(rng, &|survey, rng| survey.blocks(&sounding, rng)) {
+            break;
+        }
+    }
+    if apart && modes.contains(&Mode::Forward) && each(rng, &|_, _| Ok(())) {
+        // A rule can be right for each tangent alone, and wrong when it has to add them.
+        let sounding = sound(None, site.random_direction(None, depth.scaling, rng));
+        each(rng, &|survey, rng| {
+            survey.compare(&sounding, None, rng).map(drop)
+        });
+    }
+    if depth.kinks
+        && has_special_values(site)
+        && each(rng, &|survey, rng| survey.discontinuity(rng))
+    {
+        let sounding = sound(None, site.tie_keeping_direction(rng));
+        each(rng, &|survey, rng| {
+            survey.compare(&sounding, None, rng).map(drop)
+        });
+    }
+    let finish = |slot: Stop<Survey<'_, '_>>| {
+        slot.map_or_else(|stop| stop, |survey| Outcome::Judged(survey.evidence))
+    };
+    surveys.into_iter().map(finish).collect()
+}
+
+/// Whether some elements are round numbers or equal, which is where kinks are.
+fn has_special_values(site: &Site<'_>) -> bool {
+    const LOOKED_AT: usize = 4096;
+    let first = |input: &crate::Input| {
+        input
+            .array
+            .values()
+            .iter()
+            .take(LOOKED_AT)
+            .map(|x| x.abs())
+            .collect::<Vec<_>>()
+    };
+    let mut values: Vec<f64> = site.inputs().flat_map(first).collect();
+    values.sort_by(f64::total_cmp);
+    values.iter().any(|x| (x * 4.0).fract() == 0.0)
+        || values.windows(2).any(|pair| pair[0] == pair[1])
+}
+
+impl Survey<'_, '_> {
+    /// Judges each block of the Jacobian that `sounding` reaches, and records its resolution.
+    fn blocks(&mut self, sounding: &Sounding, rng: &mut Rng) -> Stop {
+        let Site { judged, .. } = self.site;
+        let count = judged.varying.len();
+        let apart =
+            self.depth.outputs_apart && count > 1 && count * judged.wrt.len() <= MOST_BLOCKS;
+        let outputs: Vec<Option<usize>> = if apart {
+            (0..count).map(Some).collect()
+        } else {
+            vec![None]
+        };
+        for output in outputs {
+            let mut resolution = self.compare(sounding, output, rng)?;
+            if self.depth.resolve && self.wants_more(resolution, sounding, output, rng) {
+                resolution = resolution.min(self.refine(sounding, output, rng)?);
+            }
+            let block: Block = (
+                sounding.input.map(|at| judged.wrt[at]),
+                output.map(|at| judged.varying[at]),
+            );
+            self.evidence.resolutions.push((block, resolution));
+        }
+        if apart && self.mode == Mode::Reverse {
+            self.compare(sounding, None, rng)?;
+        }
+        if self.depth.zero_seeds && self.mode == Mode::Reverse {
+            let mut weights = screen::weights(self.site, &sounding.slopes, None, rng);
+            let phase = rng.below(2);
+            weights
+                .iter_mut()
+                .flatten()
+                .skip(phase)
+                .step_by(2)
+                .for_each(|weight| *weight = 0.0);
+            self.test(sounding, weights, rng)?;
+            self.zero_cotangent(rng)?;
+        }
+        Ok(())
+    }
+
+    /// A cotangent of zeros must give a gradient of zeros, wherever other cotangents give a finite one.
+    fn zero_cotangent(&mut self, rng: &mut Rng) -> Stop {
+        if !self.saw_non_finite {
+            let zeros: Parts = vec![Vec::new(); self.site.judged.varying.len()];
+            let got = self
+                .site
+                .derivative(self.mode, &self.site.point(), &zeros)?;
+            let nonzero = |(part, array): (usize, &Array)| {
+                Some((part, array.values().iter().position(|value| *value != 0.0)?))
+            };
+            if let Some((part, at)) = got.iter().enumerate().find_map(nonzero) {
+                let projection = Projection {
+                    direction: self.site.axis_direction(part, at),
+                    weights: zeros,
+                };
+                if let Some(refutation) = non_finite::refute(self.site, self.mode, &projection, rng)
+                {
+                    return self
+                        .conclude(Pursuit::Confirmed(projection, refutation))
+                        .map(drop);
+                }
+                self.conclude(locate::settle(self.site, self.mode, &projection, rng))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether a careful look could tell more than this resolution does.
+    fn wants_more(
+        &self,
+        resolution: f64,
+        sounding: &Sounding,
+        output: Option<usize>,
+        rng: &mut Rng,
+    ) -> bool {
+        let site = self.site;
+        let first_order = site.judged.view.order() == 0;
+        if resolution == 0.0 {
+            // Flat at small steps: the input may only be too small for them, or rounded inside.
+            return first_order && self.moves_further_out(sounding, output) && {
+                site.measure_inner(rng);
+                true
+            };
+        }
+        // Ten times finer than the faults that are promised: 1.00001 in f64, 1.01 below.
+        let goal = match coarser(site.claim_format(), site.demanded) {
+            _ if !first_order => COARSEST_RESOLUTION,
+            DType::F64 => 1e-6,
+            _ => 1e-3,
+        };
+        resolution > goal
+    }
+
+    fn moves_further_out(&self, sounding: &Sounding, output: Option<usize>) -> bool {
+        let site = self.site;
+        let length = typical(&sounding.direction.concat());
+        let far =
+            site.values(&site.moved(&site.point(), &sounding.direction, 0.125 / length.min(1.0)));
+        let differs = |(part, (far, near)): (usize, (&Array, &Array))| {
+            output.is_none_or(|only| only == part) && !far.same_values(near)
+        };
+        far.is_none_or(|far| far.iter().zip(site.center()).enumerate().any(differs))
+    }
+
+    /// The library's derivative for `seed`, with any entry that is not finite looked into.
+    fn derivative(&mut self, seed: &Parts, rng: &mut Rng) -> Stop<Option<Vec<Array>>> {
+        let got = self.site.derivative(self.mode, &self.site.point(), seed)?;
+        if got
+            .iter()
+            .all(|array| array.values().iter().all(|value| value.is_finite()))
+        {
+            return Ok(Some(got));
+        }
+        if !std::mem::replace(&mut self.saw_non_finite, true) {
+            if let Some((site, projection, refutation)) =
+                non_finite::pursue(self.site, self.mode, seed, &got, rng)
+            {
+                return Err(Outcome::Fault(fault::of(
+                    &site,
+                    self.mode,
+                    &projection,
+                    &refutation,
+                )));
+            }
+            self.evidence.notes.push(non_finite::NOTE.to_owned());
+        }
+        Ok(None)
+    }
+
+    /// Compares one output, or all, along the sounding. Gives the resolution.
+    fn compare(&mut self, sounding: &Sounding, output: Option<usize>, rng: &mut Rng) -> Stop<f64> {
+        self.test(
+            sounding,
+            screen::weights(self.site, &sounding.slopes, output, rng),
+            rng,
+        )
+    }
+
+    fn test(&mut self, sounding: &Sounding, weights: Parts, rng: &mut Rng) -> Stop<f64> {
+        let (site, slopes) = (self.site, &sounding.slopes);
+        let projection = Projection {
+            direction: sounding.direction.clone(),
+            weights,
+        };
+        let (seed, other) = projection.seed_and_other(self.mode);
+        let Some(got) = self.derivative(seed, rng)? else {
+            return self.test_finite_part(sounding, &projection, rng);
+        };
+        let claim = dot(other, &got);
+        let reading = Reading::new(site, &claim, &projection.weights, slopes);
+        let tangent = (self.mode == Mode::Forward)
+            .then(|| screen::worst_tangent(site, &projection.direction, &got, slopes))
+            .flatten();
+        if let Some((suspect, gap)) = tangent {
+            return Ok(self
+                .pursue(&suspect, gap, slopes, rng)?
+                .max(reading.resolution()));
+        }
+        if reading.excess() > 1.0 {
+            return Ok(self
+                .pursue(&projection, reading.gap, slopes, rng)?
+                .max(reading.resolution()));
+        }
+        let weighted = || {
+            projection
+                .weights
+                .iter()
+                .zip(slopes)
+                .filter(|(weights, _)| !weights.is_empty())
+        };
+        let flat = weighted()
+            .all(|(_, slopes)| !slopes.moves && slopes.error.iter().all(|error| error.is_finite()));
+        Ok(if flat && claim.largest == 0.0 {
+            0.0
+        } else {
+            reading.resolution()
+        })
+    }
+
+    /// Judges the entries that are finite, where others rightly are not.
+    fn test_finite_part(
+        &mut self,
+        sounding: &Sounding,
+        projection: &Projection,
+        rng: &mut Rng,
+    ) -> Stop<f64> {
+        let site = self.site;
+        let got = site.derivative(
+            self.mode,
+            &site.point(),
+            projection.seed_and_other(self.mode).0,
+        )?;
+        let mut finite = projection.clone();
+        let other = if self.mode == Mode::Reverse {
+            &mut finite.direction
+        } else {
+            &mut finite.weights
+        };
+        for (part, at) in non_finite::places(&got) {
+            other[part]
+                .get_mut(at)
+                .into_iter()
+                .for_each(|factor| *factor = 0.0);
+        }
+        let anew = (self.mode == Mode::Reverse)
+            .then(|| step_ladder::climb(site, &finite.direction, site.slack()));
+        let slopes = anew.as_ref().unwrap_or(&sounding.slopes);
+        let claim = dot(finite.seed_and_other(self.mode).1, &got);
+        let reading = Reading::new(site, &claim, &finite.weights, slopes);
+        if reading.excess() > 1.0 {
+            return self.pursue(&finite, reading.gap, slopes, rng);
+        }
+        Ok(reading.resolution())
+    }
+
+    /// Follows up a suspect projection. If it is cleared, gives the resolution that is left.
+    fn pursue(
+        &self,
+        suspect: &Projection,
+        gap: f64,
+        slopes: &[Slopes],
+        rng: &mut Rng,
+    ) -> Stop<f64> {
+        if gap <= confirm::floor(self.site, self.mode, suspect, Extent::OneTerm, rng) {
+            return Ok(f64::INFINITY);
+        }
+        self.conclude(locate::pursue(self.site, self.mode, suspect, slopes, rng))
+    }
+
+    fn conclude(&self, pursuit: Pursuit) -> Stop<f64> {
+        match pursuit {
+            Pursuit::Cleared(resolution) => Ok(resolution),
+            Pursuit::Confirmed(projection, refutation) => Err(Outcome::Fault(fault::of(
+                self.site,
+                self.mode,
+                &projection,
+                &refutation,
+            ))),
+        }
+    }
+
+    /// Judges a block with all care, where the ladder resolved too little. Signs are chosen so
+    /// that the terms of the claim add up, which averages the noise of many elements away.
+    fn refine(&mut self, sounding: &Sounding, output: Option<usize>, rng: &mut Rng) -> Stop<f64> {
+        let (site, mode) = (self.site, self.mode);
+        let weight = |(part, y): (usize, &Array)| match output.is_none_or(|only| only == part) {
+            true => y
+                .values()
+                .iter()
+                .map(|y| {
+                    if y.is_finite() {
+                        DType::BF16.round(rng.signed())
+                    } else {
+                        0.0
+                    }
+                })
+                .collect(),
+            false => Vec::new(),
+        };
+        let weights = site.center().enumerate().map(weight).collect();
+        let direction = site.random_direction(sounding.input, Scaling::Relative, rng);
+        let mut projection = Projection { direction, weights };
+        let Some(got) = self.derivative(projection.seed_and_other(mode).0, rng)? else {
+            return Ok(f64::INFINITY);
+        };
+        let random = projection.clone();
+        let other = if mode == Mode::Reverse {
+            &mut projection.direction
+        } else {
+            &mut projection.weights
+        };
+        for (part, array) in other.iter_mut().zip(&got) {
+            let aligned = part
+                .iter_mut()
+                .zip(array.values().to_vec())
+                .filter(|(_, got)| *got != 0.0);
+            aligned.for_each(|(factor, got)| *factor = factor.copysign(got));
+        }
+        for (part, input) in projection.direction.iter_mut().zip(site.inputs()) {
+            input.structure.project(&input.array, part);
+        }
+        // In half precision the ladder saw little, so a fault that aligned signs cancel needs the other.
+        let tries = if is_half(site.value_format()) {
+            vec![projection, random]
+        } else {
+            vec![projection]
+        };
+        let mut finest = f64::INFINITY;
+        for projection in tries {
+            finest = finest.min(
+                match confirm::judge(site, mode, &projection, Extent::AllTerms, rng) {
+                    Ruling::Holds(resolution) => resolution,
+                    Ruling::Refuted(_) => {
+                        let slopes = step_ladder::climb(site, &projection.direction, site.slack());
+                        self.conclude(locate::pursue(site, mode, &projection, &slopes, rng))?;
+                        return self
+                            .conclude(locate::settle(site, mode, &projection, rng))
+                            .map(|_| f64::INFINITY);
+                    }
+                },
+            );
+        }
+        Ok(finest)
+    }
+
+    /// At a kink the ladder's bars are too wide to show a wrong subgradient. The library's own
+    /// derivative on either side shows it: looks into the entry that lies furthest outside them.
+    fn discontinuity(&mut self, rng: &mut Rng) -> Stop {
+        /// An entry is suspect if it lies outside by this share of the three values.
+        const OUTSIDE: f64 = 0.02;
+        let (site, mode) = (self.site, self.mode);
+        let random = |y: &Array| {
+            (0..y.reals())
+                .map(|_| DType::BF16.round(rng.signed()))
+                .collect()
+        };
+        let weights: Parts = site.center().map(random).collect();
+        let across = site.random_direction(None, Scaling::Relative, rng);
+        let seed = if mode == Mode::Reverse {
+            &weights
+        } else {
+            &across
+        };
+        let step = 4.0 * site.claim_format().epsilon();
+        let at = |step| {
+            site.derivative(mode, &site.moved(&site.point(), &across, step), seed)
+                .ok()
+        };
+        let (Some(here), Some(above), Some(below)) = (at(0.0), at(step), at(-step)) else {
+            return Ok(());
+        };
+        let mut worst = (OUTSIDE.max(site.slack()), None);
+        for (part, here) in here.iter().enumerate() {
+            let (here, above, below) = (here.values(), above[part].values(), below[part].values());
+            let size = typical(&here) * site.slack().sqrt();
+            for (at, ((&here, &above), &below)) in
+                here.iter().zip(above.iter()).zip(below.iter()).enumerate()
+            {
+                let outside = (here - above.max(below)).max(above.min(below) - here);
+                let share = outside / (here.abs() + above.abs() + below.abs() + size);
+                if share > worst.0 {
+                    worst = (share, Some((part, at, outside)));
+                }
+            }
+        }
+        let Some((part, at, gap)) = worst.1 else {
+            return Ok(());
+        };
+        let suspect = match mode {
+            Mode::Reverse => Projection {
+                direction: site.axis_direction(part, at),
+                weights,
+            },
+            Mode::Forward => Projection {
+                direction: across,
+                weights: site.unit_weights(part, at),
+            },
+        };
+        let gap = gap * crate::precision::largest(suspect.seed_and_other(mode).1.iter().flatten());
+        let slopes = step_ladder::climb(site, &suspect.direction, site.slack());
+        self.pursue(&suspect, gap, &slopes, rng).map(drop)
+    }
+}

@@ -1,0 +1,158 @@
+//! Causes that show as a pattern in the Jacobian.
+
+use crate::array::Number;
+use crate::derivative::Jacobian;
+use crate::{Array, Cause};
+
+/// A block of the Jacobian, with the arrays that its columns and rows belong to.
+pub(super) struct Block<'j> {
+    pub jacobian: &'j Jacobian,
+    pub input: &'j Array,
+    pub output: &'j Array,
+}
+
+/// Where element `at` of an array comes from if its last two axes are swapped in memory.
+fn transposed(at: usize, array: &Array) -> Option<usize> {
+    let (&[.., rows, columns], 1) = (array.shape(), array.dtype().parts()) else {
+        return None;
+    };
+    let (matrix, within) = (at / (rows * columns), at % (rows * columns));
+    Some(matrix * rows * columns + within % rows * columns + within / rows)
+}
+
+impl Block<'_> {
+    fn width(&self) -> usize {
+        self.jacobian.columns.len()
+    }
+
+    /// Whether every entry is the expected one at `source(row, column)`, times the factor given there.
+    fn follows(&self, source: impl Fn(usize, usize) -> Option<(usize, usize, f64)>) -> bool {
+        let (jacobian, width) = (self.jacobian, self.width());
+        (0..jacobian.got.len()).all(|at| {
+            source(at / width, at % width).is_some_and(|(row, column, factor)| {
+                let from = row * width + column;
+                column < width
+                    && jacobian.expected.get(from).is_some_and(|value| {
+                        jacobian.is(at, factor * value, jacobian.tolerance[from])
+                    })
+            })
+        })
+    }
+
+    /// Nothing comes through, or only what a skip connection passes around the rest.
+    fn is_cut(&self) -> bool {
+        let Jacobian {
+            rows, columns, got, ..
+        } = self.jacobian;
+        let on_diagonal =
+            |at: usize| rows.start + at / self.width() == columns.start + at % self.width();
+        let skip_only = got.len() > 1
+            && got
+                .iter()
+                .enumerate()
+                .all(|(at, &value)| value == f64::from(on_diagonal(at)));
+        skip_only || got.iter().all(|&value| value == 0.0)
+    }
+
+    fn is_conjugated(&self) -> bool {
+        let sign = |array: &Array, at: usize| {
+            if array.dtype().is_complex() && at % 2 == 1 {
+                -1.0
+            } else {
+                1.0
+            }
+        };
+        let signs = |row, column| (sign(self.output, row), sign(self.input, column));
+        let patterns: [fn((f64, f64)) -> f64; 3] = [|(a, b)| a * b, |(a, _)| a, |(_, b)| b];
+        patterns.iter().any(|pattern| {
+            self.follows(|row, column| Some((row, column, pattern(signs(row, column)))))
+        })
+    }
+
+    fn is_transposed(&self) -> bool {
+        let real = !self.input.dtype().is_complex();
+        (real && self.follows(|row, column| Some((column, row, 1.0))))
+            || self.follows(|row, column| Some((row, transposed(column, self.input)?, 1.0)))
+            || self.follows(|row, column| Some((transposed(row, self.output)?, column, 1.0)))
+    }
+
+    /// The one factor by which all wrong entries are off, with its uncertainty.
+    pub fn factor(&self) -> Option<(f64, f64)> {
+        let (jacobian, wrong) = (self.jacobian, self.jacobian.wrong());
+        let sharpness = |&at: &usize| jacobian.expected[at].abs() / jacobian.tolerance[at];
+        let best = wrong
+            .iter()
+            .copied()
+            .filter(|at| sharpness(at) > 8.0)
+            .max_by(|a, b| sharpness(a).total_cmp(&sharpness(b)))?;
+        let factor = jacobian.got[best] / jacobian.expected[best];
+        let fits = |&at: &usize| {
+            jacobian.is(
+                at,
+                factor * jacobian.expected[at],
+                2.0 * jacobian.tolerance[at] * factor.abs(),
+            )
+        };
+        (factor != 0.0 && wrong.iter().all(fits)).then(|| (factor, factor.abs() / sharpness(&best)))
+    }
+
+    /// Of the outputs that an input element feeds, some get through and the others not at all.
+    fn is_overwritten(&self) -> bool {
+        let (jacobian, wrong) = (self.jacobian, self.jacobian.wrong());
+        let survivor = |column: usize| {
+            (column..jacobian.got.len())
+                .step_by(self.width())
+                .filter(|&at| jacobian.got[at] != 0.0)
+                .count()
+                == 1
+        };
+        wrong
+            .iter()
+            .all(|&at| jacobian.got[at] == 0.0 && survivor(at % self.width()))
+    }
+
+    /// The cause that the pattern shows, in words. A single point cannot tell a constant factor
+    /// from any other error, so that needs the same factor `elsewhere`.
+    pub fn cause(&self, elsewhere: impl FnOnce() -> Option<(f64, f64)>) -> Option<(Cause, String)> {
+        let found = |cause, text: &str| Some((cause, text.to_owned()));
+        if self.jacobian.wrong().is_empty() {
+            return None;
+        } else if self.is_cut() {
+            return found(
+                Cause::CutGraph,
+                "No derivative comes through where the function varies: look for a cut graph, such as a detach, a conversion to plain data, or a kernel with no derivative rule.",
+            );
+        } else if self.is_conjugated() {
+            return found(
+                Cause::MissingConjugate,
+                "The signs of the imaginary parts are flipped: look for a missing or an extra conjugate.",
+            );
+        } else if self.is_transposed() {
+            return found(
+                Cause::Transpose,
+                "The entries are right but in transposed places: look for a missing or an extra transpose.",
+            );
+        } else if self.is_overwritten() {
+            return found(Cause::Overwriting, OVERWRITING);
+        }
+        let ((factor, error), (other, other_error)) = (self.factor()?, elsewhere()?);
+        if (factor - other).abs() > 2.0 * (error + other_error) {
+            None
+        } else if (factor + 1.0).abs() <= 2.0 * error {
+            found(
+                Cause::FlippedSign,
+                "Every wrong entry has the opposite sign: look for a flipped sign.",
+            )
+        } else {
+            let digits = (3.0 - (factor - 1.0).abs().log10()).clamp(4.0, 15.0) as usize;
+            let text = format!(
+                "Every wrong entry is {} times the expected one: look for a wrong constant factor.",
+                Number::short(factor, digits)
+            );
+            Some((Cause::ConstantFactor, text))
+        }
+    }
+}
+
+pub(super) const OVERWRITING: &str =
+    "Where several contributions meet, only one survives: look for an assignment that should add.";

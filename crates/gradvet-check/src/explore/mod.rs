@@ -1,0 +1,166 @@
+//! Exploring: the inputs that nobody types, made from the one that was given.
+
+mod sizes;
+mod values;
+
+pub(crate) use sizes::{Axis, axes, resized};
+
+use crate::call::{Call, Request, arrays};
+use crate::derivative::Scaling;
+use crate::precision::coarsest;
+use crate::session::Session;
+use crate::{Array, Input, Rng};
+
+/// Inputs with more elements than this are cut down before exploring, if the function allows.
+const SMALL: usize = 200;
+/// The most elements that are explored, over all points, where it does not.
+const MOST_EXPLORED: usize = 4_000_000;
+
+pub(crate) type Point = Vec<Input>;
+
+/// One thing to try: the first of its candidates that the function takes.
+struct Move {
+    candidates: Vec<Box<dyn Fn(&mut Rng) -> Option<Point>>>,
+    scaling: Scaling,
+}
+
+/// An explored point that the function takes.
+pub(crate) struct Explored<'a> {
+    pub call: Call<'a>,
+    pub scaling: Scaling,
+}
+
+pub(crate) fn element_count(point: &[Input]) -> usize {
+    point.iter().map(|input| input.array.len()).sum()
+}
+
+/// The arrays of `inputs`, with random elements of the given magnitude and their old signs.
+pub(crate) fn ordinary(
+    inputs: &[Input],
+    magnitude: impl Fn(usize) -> f64,
+    rng: &mut Rng,
+) -> Vec<Array> {
+    let redraw = |(at, input): (usize, &Input)| match input.is_elementwise() {
+        true => {
+            input
+                .mapped(|_, x| (magnitude(at) * rng.uniform(0.25, 1.0)).copysign(x + 0.0))
+                .array
+        }
+        false => input.array.clone(),
+    };
+    inputs.iter().enumerate().map(redraw).collect()
+}
+
+/// Explores around one given call.
+pub(crate) struct Explorer<'a> {
+    session: &'a Session<'a>,
+    /// Outputs that are not finite are allowed only if the given input has some, as masks give.
+    non_finite_share: f64,
+}
+
+impl<'a> Explorer<'a> {
+    pub fn new(given: &Call<'a>) -> Self {
+        Self {
+            session: given.view.session,
+            non_finite_share: given.non_finite_share(),
+        }
+    }
+
+    /// The call at `point`, unless that is outside the function's domain.
+    pub fn visit(&self, point: Point) -> Option<Call<'a>> {
+        if self
+            .session
+            .admit
+            .is_some_and(|admit| !admit(&arrays(&point)))
+        {
+            return None;
+        }
+        let call = Request {
+            view: self.session.view(),
+            inputs: point,
+        }
+        .call()
+        .ok()?;
+        let same_kind = call.outputs.len() == self.session.output_count.get();
+        (same_kind && call.non_finite_share() <= self.non_finite_share).then_some(call)
+    }
+
+    /// `given`, with its sizes cut down as far as exploring needs and the function allows.
+    pub fn small(&self, given: &Call<'a>, rng: &mut Rng) -> Call<'a> {
+        let mut small = given.clone();
+        for (axes, size) in sizes::cuts(&given.inputs) {
+            if element_count(&small.inputs) > SMALL {
+                let cut = |size| {
+                    resized(&small.inputs, &axes, size, 0, false, rng)
+                        .and_then(|point| self.visit(point))
+                };
+                // Kernels often take only multiples of a vector width or a block.
+                small = [size, 8, 16, 32, 64, 128]
+                    .into_iter()
+                    .filter(|&size| size < axes[0].size(&given.inputs))
+                    .find_map(cut)
+                    .unwrap_or(small);
+            }
+        }
+        small
+    }
+
+    /// A point of ordinary magnitude, where derivatives can be resolved whatever was given.
+    pub fn ordinary(&self, base: &Call<'a>, rng: &mut Rng) -> Option<Explored<'a>> {
+        self.make(&values::ordinary(&base.inputs), rng)
+    }
+
+    /// This share of the points around `base`.
+    pub fn points(
+        &self,
+        base: &Call<'a>,
+        thorough: bool,
+        share: Share,
+        seed: u64,
+    ) -> Vec<Explored<'a>> {
+        let format = coarsest(base.inputs.iter().map(|input| &input.array));
+        let rounds = if thorough { 4 } else { 1 };
+        let moves = (0..rounds).flat_map(|round| {
+            values::moves(&base.inputs, format, round == 1)
+                .into_iter()
+                .chain(sizes::moves(&base.inputs))
+        });
+        let moves: Vec<Move> = moves.collect();
+        let most = (rounds * MOST_EXPLORED / element_count(&base.inputs).max(1)).max(4);
+        let stride = moves.len().div_ceil(most).max(1);
+        let chosen = share.of(moves.iter().enumerate().step_by(stride));
+        chosen
+            .filter_map(|(number, step)| {
+                self.make(step, &mut Rng::new(seed, &format!("move {number}")))
+            })
+            .collect()
+    }
+
+    fn make(&self, step: &Move, rng: &mut Rng) -> Option<Explored<'a>> {
+        let call = step
+            .candidates
+            .iter()
+            .find_map(|candidate| self.visit(candidate(rng)?))?;
+        Some(Explored {
+            call,
+            scaling: step.scaling,
+        })
+    }
+}
+
+/// One of several parts of a list of things to try.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Share {
+    pub index: usize,
+    pub count: usize,
+}
+
+impl Share {
+    /// The items of this part. Where there are fewer items than parts, parts take turns, so that
+    /// each has one.
+    pub fn of<T>(self, items: impl IntoIterator<Item = T>) -> impl Iterator<Item = T> {
+        let items: Vec<T> = items.into_iter().collect();
+        let count = self.count.min(items.len()).max(1);
+        items.into_iter().skip(self.index % count).step_by(count)
+    }
+}

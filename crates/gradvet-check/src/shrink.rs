@@ -1,0 +1,267 @@
+//! Shrinks a fault to a small input with simple numbers.
+
+use crate::array::unravel;
+use crate::call::Call;
+use crate::derivative::{Depth, Scaling};
+use crate::explore::{Axis, Explorer, Point, axes, element_count, resized};
+use crate::outcome::{Fault, Outcome};
+use crate::plan::{Fill, Trial};
+use crate::{Input, Rng};
+
+/// The work that shrinking may take, in elements evaluated: some 30,000 calls on small inputs,
+/// or a few dozen on a million elements.
+const BUDGET: u64 = 60_000_000;
+/// Pairs of axes are cut together only while there are no more axes than this.
+const MOST_PAIRED: usize = 12;
+/// Numbers are simplified only in inputs that are small enough to be read.
+const READABLE: usize = 64;
+
+struct Shrinker<'s, 'a> {
+    explorer: &'s Explorer<'a>,
+    trial: Trial,
+    base: Call<'a>,
+    fault: Box<Fault>,
+    deadline: u64,
+    rng: &'s mut Rng,
+}
+
+/// What makes two faults the same one: shrinking must not wander from one to another.
+fn kind(fault: &Fault) -> impl PartialEq + use<> {
+    let finding = &fault.finding;
+    let finite = finding.entry.as_ref().map(|entry| entry.got.is_finite());
+    (
+        finding.verdict,
+        finding.claim,
+        finite,
+        finding.cause,
+        fault.input.map(|(input, _)| input),
+    )
+}
+
+/// `value` to this many significant digits.
+fn to_digits(value: f64, digits: usize) -> f64 {
+    crate::array::Number::short(value, digits).0
+}
+
+impl<'a> Shrinker<'_, 'a> {
+    fn spent(&self) -> bool {
+        let session = self.base.view.session;
+        session.work() > self.deadline || session.interrupted()
+    }
+
+    /// Moves to `point` and `trial` if the fault shows there too.
+    fn accept(&mut self, point: Point, trial: Trial) -> bool {
+        let Some(base) = (!self.spent())
+            .then(|| self.explorer.visit(point))
+            .flatten()
+        else {
+            return false;
+        };
+        let depth = Depth {
+            apart: true,
+            kinks: true,
+            ..Depth::explored(2, Scaling::Blended)
+        };
+        // A fault too faint for the ladder was found by a careful look, and needs one again.
+        let faint =
+            self.fault.finding.entry.as_ref().is_some_and(|entry| {
+                (entry.got - entry.expected).abs() < 100.0 * entry.uncertainty
+            });
+        let zero_seeds = self.fault.output.is_none();
+        match trial.attempt(
+            &base,
+            Depth {
+                resolve: faint,
+                zero_seeds,
+                ..depth
+            },
+            self.rng,
+        ) {
+            Outcome::Fault(fault) if kind(&fault) == kind(&self.fault) => {
+                (self.base, self.fault, self.trial) = (base, fault, trial);
+                true
+            }
+            _ => false,
+        }
+    }
+
+    fn try_point(&mut self, point: Option<Point>) -> bool {
+        point.is_some_and(|point| {
+            point != self.base.inputs && self.accept(point, self.trial.clone())
+        })
+    }
+
+    /// The index along `axes` at which the fault lies, where that is known.
+    fn focus(&self, axes: &[Axis]) -> usize {
+        let Some((input, at)) = self
+            .fault
+            .input
+            .filter(|&(input, _)| input < self.base.inputs.len())
+        else {
+            return 0;
+        };
+        let array = &self.base.inputs[input].array;
+        let index = unravel(at / array.dtype().parts(), array.shape());
+        axes.iter()
+            .find(|axis| axis.input == input)
+            .map_or(0, |axis| index[axis.axis])
+    }
+
+    /// Cuts `axes`, which have one size, as far as the fault allows.
+    fn cut(&mut self, axes: &[Axis]) -> bool {
+        let old = axes[0].size(&self.base.inputs);
+        let mut sizes = vec![
+            1,
+            2,
+            3,
+            old / 2,
+            old * 3 / 4,
+            old.saturating_sub(2),
+            old.saturating_sub(1),
+        ];
+        sizes.retain(|size| (1..old).contains(size));
+        sizes.sort_unstable();
+        sizes.dedup();
+        sizes.into_iter().any(|size| {
+            let around = self.focus(axes).saturating_sub(size / 2);
+            let starts = if around == 0 {
+                vec![0]
+            } else {
+                vec![around, 0]
+            };
+            starts.into_iter().any(|start| {
+                let point = (!self.spent())
+                    .then(|| resized(&self.base.inputs, axes, size, start, true, self.rng));
+                self.try_point(point.flatten())
+            })
+        })
+    }
+
+    /// Halves two axes of different sizes, such as channels and channels in a group.
+    fn halve(&mut self, pair: [Axis; 2]) -> bool {
+        let mut point = Some(self.base.inputs.clone());
+        for axis in pair {
+            let half = axis.size(&self.base.inputs) / 2;
+            point = point.and_then(|point| resized(&point, &[axis], half, 0, true, self.rng));
+        }
+        self.try_point(point)
+    }
+
+    /// One cut, trying axes of equal size together before pairs and single ones.
+    fn cut_any(&mut self) -> bool {
+        let point = self.base.inputs.clone();
+        let mut long: Vec<Axis> = axes(&point)
+            .into_iter()
+            .filter(|axis| axis.size(&point) > 1)
+            .collect();
+        long.sort_by_key(|axis| std::cmp::Reverse(axis.size(&point)));
+        let mut sets: Vec<Vec<Axis>> = long
+            .chunk_by(|a, b| a.size(&point) == b.size(&point))
+            .map(<[Axis]>::to_vec)
+            .collect();
+        let paired = &long[..if long.len() <= MOST_PAIRED {
+            long.len()
+        } else {
+            0
+        }];
+        let pairs = || {
+            (0..paired.len()).flat_map(|first| {
+                paired[first + 1..]
+                    .iter()
+                    .map(move |&second| [paired[first], second])
+            })
+        };
+        let equal = |pair: &[Axis; 2]| pair[0].size(&point) == pair[1].size(&point);
+        let like = |axis: &Axis| {
+            long.iter()
+                .copied()
+                .filter(|other| other.axis == axis.axis && equal(&[*axis, *other]))
+                .collect()
+        };
+        for set in long
+            .iter()
+            .map(like)
+            .chain(long.iter().map(|&axis| vec![axis]))
+            .chain(pairs().filter(equal).map(Vec::from))
+        {
+            if !sets.contains(&set) {
+                sets.push(set);
+            }
+        }
+        sets.iter().any(|set| self.cut(set))
+            || pairs()
+                .filter(|pair| !equal(pair))
+                .any(|pair| self.halve(pair))
+    }
+
+    /// Replaces the numbers of the inputs at `places` by the simplest that keep the fault.
+    fn simplify(&mut self, places: &[usize]) -> bool {
+        let rules: [fn(usize, f64) -> f64; 5] = [
+            |at, _| (at + 1) as f64,
+            |at, x| ((at + 1) as f64).copysign(x),
+            |_, x| x.round() + 0.0,
+            |_, x| to_digits(x, 1),
+            |_, x| to_digits(x, 2),
+        ];
+        rules.into_iter().any(|rule| {
+            let replace = |(at, input): (usize, &Input)| {
+                if places.contains(&at) {
+                    input.mapped(rule)
+                } else {
+                    input.clone()
+                }
+            };
+            let point: Point = self.base.inputs.iter().enumerate().map(replace).collect();
+            point == self.base.inputs || self.try_point(Some(point))
+        })
+    }
+}
+
+/// The smallest form of `fault` that `trial` shows, starting from `base`. Without `freely`, the
+/// function is not shown any other input, and only cotangents and tangents are simplified.
+pub(crate) fn shrink<'a>(
+    explorer: &Explorer<'a>,
+    trial: &Trial,
+    base: &Call<'a>,
+    fault: Box<Fault>,
+    freely: bool,
+    rng: &mut Rng,
+) -> Box<Fault> {
+    let deadline = base.view.session.work() + BUDGET;
+    let mut shrinker = Shrinker {
+        explorer,
+        trial: trial.clone(),
+        base: base.clone(),
+        fault,
+        deadline,
+        rng,
+    };
+    while freely && !shrinker.spent() && shrinker.cut_any() {}
+    let inputs = &shrinker.base.inputs;
+    if element_count(inputs) > READABLE {
+        return shrinker.fault;
+    }
+    let free: Vec<usize> = (0..inputs.len())
+        .filter(|&at| freely && inputs[at].is_elementwise())
+        .collect();
+    if free.len() < 2 || !shrinker.simplify(&free) {
+        for at in free {
+            shrinker.simplify(&[at]);
+        }
+    }
+    let seeded = shrinker.fault.finding.inputs.len() > shrinker.base.inputs.len();
+    if seeded && shrinker.trial.fill == Fill::Random {
+        for fill in [Fill::Ones, Fill::Counting] {
+            if shrinker.accept(
+                shrinker.base.inputs.clone(),
+                Trial {
+                    fill,
+                    ..shrinker.trial.clone()
+                },
+            ) {
+                break;
+            }
+        }
+    }
+    shrinker.fault
+}
