@@ -47,7 +47,8 @@ def implementations(op: Op) -> Sequence[Implementation]:
     """JAX's implementations of `op`, the main one first."""
     entry = _entry(op)
     _find(entry.path)
-    forward, backward = claims.dtypes(op)
+    forward = claims.dtypes(op)
+    backward = None if op.is_differentiable else ()
     forms = [_form(name) for name in entry.forms if _exists(name)]
     return [
         Implementation(f"jax.{entry.path}", forward, backward, forms),

@@ -1,12 +1,21 @@
-"""The dtypes in which JAX's functions run on the CPU."""
+"""The dtypes in which JAX's functions run on the CPU: those of the catalog's entry, less these."""
 
-from gradvet._arrays import is_differentiable
 from gradvet._libraries.catalog import Op
 
+_HALF = ("f16", "bf16")
+_EXACT = ("i64", "i32", "i16", "i8", "u32", "u8", "bool")
 
-def dtypes(op: Op) -> tuple[list[str], list[str]]:
-    """The dtypes of the forward pass, and of the backward pass."""
-    forward = list(op.dtypes)
-    return forward, [
-        dtype for dtype in forward if op.is_differentiable and is_differentiable(dtype)
-    ]
+_WITHOUT_HALF = """linalg.cholesky linalg.solve linalg.inv linalg.det linalg.slogdet linalg.qr
+    linalg.svd linalg.eigh linalg.lstsq linalg.pinv matrix_exp fft.rfft complex"""
+
+_LACKS: dict[str, tuple[str, ...]] = {
+    **dict.fromkeys(_WITHOUT_HALF.split(), _HALF),
+    **dict.fromkeys(("special.ndtr", "special.ndtri", "special.log_ndtr"), _HALF + _EXACT),
+    **dict.fromkeys(("sign", "scatter_add", "index_add", "index_put"), ("bool",)),
+    "sigmoid": _EXACT,
+}
+
+
+def dtypes(op: Op) -> list[str]:
+    """The dtypes that `op` runs in. It has a gradient in each that is floating or complex."""
+    return [dtype for dtype in op.dtypes if dtype not in _LACKS.get(op.name, ())]

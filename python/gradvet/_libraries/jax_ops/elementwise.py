@@ -11,8 +11,9 @@ _IN_NUMPY = """sign reciprocal square sqrt exp exp2 expm1 log log2 log10 log1p s
     tanh floor ceil trunc fmod maximum minimum hypot logaddexp ldexp where isnan isinf isfinite
     logical_and logical_or logical_not real imag angle sinc"""
 _INVERSES = "sin cos tan tan2 sinh cosh tanh"
-_IN_SPECIAL = """erf erfc erfinv digamma polygamma xlogy special.zeta special.erfcx special.ndtr
-    special.ndtri special.log_ndtr special.i0e special.i1e special.i1 special.xlog1py special.entr"""
+_IN_SPECIAL = """erf erfc erfinv digamma xlogy special.zeta special.erfcx special.ndtr
+    special.ndtri special.log_ndtr special.i0e special.i1e special.i1 special.xlog1py
+    special.entr"""
 _IN_NN = "relu leaky_relu elu mish selu celu glu"
 _COMPARISONS = {
     "eq": ("equal", "=="),
@@ -61,6 +62,16 @@ def _logit(f: Function, x: Array, eps: float | None) -> Any:
     return f(x)
 
 
+def _polygamma(f: Function, n: int, x: Array) -> Any:
+    needs(n >= 0, "check of n, which may be a traced array")
+    return f(n, x)
+
+
+def _mvlgamma(f: Function, x: Array, p: int) -> Any:
+    needs(p >= 1, "rule against a dimension below 1, and nor has SciPy")
+    return f(x, p)
+
+
 def _complex(f: Function, real: Array, imag: Array) -> Any:
     return f(*jnp.broadcast_arrays(real, imag))
 
@@ -107,7 +118,8 @@ TABLE: dict[str, Entry] = {
     "igammac": Entry("scipy.special.gammaincc"),
     "logit": Entry("scipy.special.logit", _logit),
     "i0": Entry("scipy.special.i0", others=["numpy.i0"]),
-    "mvlgamma": Entry("scipy.special.multigammaln"),
+    "mvlgamma": Entry("scipy.special.multigammaln", _mvlgamma),
+    "polygamma": Entry("scipy.special.polygamma", _polygamma),
     "complex": Entry("lax.complex", _complex),
     "conj": Entry("numpy.conj", forms=["numpy.conjugate", ".conj"]),
 }

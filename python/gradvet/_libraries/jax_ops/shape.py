@@ -45,6 +45,7 @@ def _select(f: Function, x: Array, dim: int, index: int) -> Any:
 
 
 def _diag_embed(f: Function, x: Array, offset: int, first: int, second: int) -> Any:
+    needs((first - second) % (x.ndim + 1) != 0, "choice of axes in diag")
     matrices = jnp.vectorize(lambda vector: f(vector, offset), signature="(n)->(m,m)")(x)
     return jnp.moveaxis(matrices, (-2, -1), (first, second))
 

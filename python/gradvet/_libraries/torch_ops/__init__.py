@@ -26,8 +26,9 @@ def implementations(op: Op) -> Sequence[Implementation]:
     if not functions:
         raise Unsupported(f"PyTorch has no function called {op.name}")
     main, *others = functions
-    forms = [form for form in op.forms if names.find(form) not in (None, functions[main])]
-    forward, backward = claims.dtypes(op)
+    forms = [form for form in op.forms if _is_another_call(form, functions[main])]
+    forward = claims.dtypes(op)
+    backward = None if op.is_differentiable else ()
     return [
         Implementation(main, forward, backward, forms),
         *(Implementation(name, forward, backward) for name in others),
@@ -56,6 +57,12 @@ def function(op: Op, variant: Variant) -> Callable[[Arguments], Sequence[Tensor]
         return without_free_phase(op, _apply(target, form, args))
 
     return call
+
+
+def _is_another_call(form: Form, plain: Callable[..., Any]) -> bool:
+    """An operator that is only a method, as `view` is, has that as its plain call."""
+    found = names.find(form)
+    return found is not None and (form.kind != "method" or found is not plain)
 
 
 def _apply(target: Callable[..., Any], order: Op | Form, args: Arguments, **out: Any) -> list[Any]:
