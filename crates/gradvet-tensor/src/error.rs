@@ -68,6 +68,29 @@ pub enum ErrorKind {
     /// The values of a tensor were asked for inside `vmap`.
     #[error("cannot read a batched tensor inside vmap: it has one value for each example")]
     BatchedData,
+    /// The values of a tensor were asked for inside `trace`.
+    #[error(
+        "cannot read a tensor's values inside trace: a graph cannot branch on data; use `where`, or decide before tracing"
+    )]
+    TracedData,
+    /// A graph was given inputs that it was not traced for.
+    #[error("{0}")]
+    Guard(String),
+    /// A decomposition read a symbolic size as a number, or branched on one.
+    #[error(
+        "the decomposition of `{decomposition}` depends on the concrete size of {dimension}, at {location}"
+    )]
+    ConcreteSize {
+        /// The decomposition's name.
+        decomposition: String,
+        /// The dimension, such as ``dimension 1 of `input` ``.
+        dimension: String,
+        /// The file and line that read it.
+        location: String,
+    },
+    /// Decompositions lead back to themselves: each of these calls the next.
+    #[error("decompositions form a cycle: {}", .0.join(" -> "))]
+    Cycle(Vec<String>),
     /// A tensor was used after the transform that made it had returned.
     #[error("a tensor escaped from {transform}: return it from the function instead of storing it")]
     EscapedTracer {

@@ -17,18 +17,23 @@
 //! ```
 
 pub mod autograd;
+pub mod decompose;
 pub mod dispatch;
 mod error;
+mod graph;
 mod kernel;
 mod ops;
 mod primitive;
+mod symbolic;
 mod tensor;
 mod transform;
 mod types;
 
 pub use autograd::mode::{enable_grad, is_grad_enabled, no_grad};
+pub use decompose::{Decomposition, Decompositions};
 pub use dispatch::{Limit, Operand};
 pub use error::{Error, ErrorKind, Mismatch, Result, Rule};
+pub use graph::{Graph, Node, trace, trace_dims, trace_symbolic};
 pub use half::{bf16, f16};
 pub use num_complex::Complex;
 pub use ops::*;
@@ -36,6 +41,7 @@ pub use primitive::{
     Batch, CustomOp, Derivatives, Jvp, List, Op, Outputs, Primitive, Saves, Vjp, bind, bind_multi,
     fallback_loops,
 };
+pub use symbolic::{Guard, allow_concrete_sizes, forbid_concrete_sizes};
 pub use tensor::{Nested, Tensor};
 pub use transform::{
     MappedDims, Nest, Pullback, Tree, grad, hessian, hvp, jacfwd, jacrev, jvp, value_and_grad, vjp,

@@ -54,7 +54,7 @@ impl Tensor {
     /// Whether reverse mode follows this tensor.
     pub fn requires_grad(&self) -> bool {
         match self.repr() {
-            Repr::Dense(..) | Repr::Abstract => false,
+            Repr::Dense(..) | Repr::Abstract | Repr::Traced(..) => false,
             Repr::Reverse(..) => true,
             Repr::Forward(_, inner, _) | Repr::Batched(_, inner) => inner.requires_grad(),
         }
@@ -134,6 +134,7 @@ impl Tensor {
         self.check_live()?;
         match self.repr() {
             Repr::Dense(..) | Repr::Abstract => Ok(self.clone()),
+            Repr::Traced(..) => crate::Op::of_static(&crate::ops::convert::Detach).bind(&[self]),
             Repr::Reverse(_, Tracked { primal, .. }) | Repr::Forward(_, primal, _) => {
                 primal.undifferentiated()
             }

@@ -25,6 +25,8 @@ pub trait Interceptor {
 /// An interceptor, and those that were installed before it.
 struct Frame {
     interceptor: Rc<dyn Interceptor>,
+    /// It is offered a primitive once no transform above this level wraps the inputs.
+    level: u64,
     outer: Option<Rc<Frame>>,
 }
 
@@ -57,8 +59,27 @@ impl Drop for Installed {
 /// Runs `body` with `interceptor` watching this thread. Interceptors nest: the innermost is asked
 /// first, and the outer ones see the calls that it makes or lets go on.
 pub fn intercept<R>(interceptor: Rc<dyn Interceptor>, body: impl FnOnce() -> R) -> R {
+    up_to_level(0, interceptor, body)
+}
+
+/// [`intercept`] for a trace, to which the transforms that are older than its `level` are opaque.
+pub(crate) fn up_to_level<R>(
+    level: u64,
+    interceptor: Rc<dyn Interceptor>,
+    body: impl FnOnce() -> R,
+) -> R {
     let outer = INNERMOST.with_borrow(Clone::clone);
-    let _installed = Installed::new(Some(Rc::new(Frame { interceptor, outer })));
+    let _installed = Installed::new(Some(Rc::new(Frame {
+        interceptor,
+        level,
+        outer,
+    })));
+    body()
+}
+
+/// Runs `body` out of sight of the interceptors that watch this thread.
+pub(crate) fn alone<R>(body: impl FnOnce() -> R) -> R {
+    let _installed = Installed::new(None);
     body()
 }
 
@@ -67,11 +88,14 @@ pub(crate) fn is_active() -> bool {
     ACTIVE.get()
 }
 
-fn offer<R>(ask: &dyn Fn(&dyn Interceptor) -> Result<Option<R>>) -> Result<Option<R>> {
+/// Asks the interceptors that reach `level`, innermost first.
+fn offer<R>(level: u64, ask: &dyn Fn(&dyn Interceptor) -> Result<Option<R>>) -> Result<Option<R>> {
     let mut next = INNERMOST.with_borrow(Clone::clone);
     while let Some(frame) = next {
         let _installed = Installed::new(frame.outer.clone());
-        if let Some(result) = ask(&*frame.interceptor)? {
+        if frame.level >= level
+            && let Some(result) = ask(&*frame.interceptor)?
+        {
             return Ok(Some(result));
         }
         next = frame.outer.clone();
@@ -81,7 +105,12 @@ fn offer<R>(ask: &dyn Fn(&dyn Interceptor) -> Result<Option<R>>) -> Result<Optio
 
 #[cold]
 pub(crate) fn offer_primitive(op: &Op, inputs: &[&Tensor]) -> Result<Option<Outputs>> {
-    offer(&|interceptor| interceptor.primitive(op, inputs))
+    let level = inputs
+        .iter()
+        .map(|input| input.level_id())
+        .max()
+        .unwrap_or(0);
+    offer(level, &|interceptor| interceptor.primitive(op, inputs))
 }
 
 #[cold]
@@ -95,7 +124,7 @@ pub(crate) fn offer_operator<R: Returned>(
             "an interceptor gave `{operator:?}` the wrong number of results"
         ))
     };
-    let results = offer(&|interceptor| interceptor.operator(operator, &args))?;
+    let results = offer(0, &|interceptor| interceptor.operator(operator, &args))?;
     results
         .map(|results| R::from_tensors(results).ok_or_else(|| miscounted().into()))
         .transpose()

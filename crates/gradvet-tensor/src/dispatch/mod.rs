@@ -5,6 +5,7 @@ pub(crate) mod define;
 pub(crate) mod forms;
 pub(crate) mod intercept;
 mod operand;
+mod substitute;
 
 use std::collections::HashMap;
 use std::fmt;
@@ -96,10 +97,13 @@ impl Operator {
 
     /// Calls the function. Trailing arguments that have defaults may be left out.
     pub fn call(&self, args: &[Arg]) -> Result<Vec<Tensor>> {
-        let args = self
-            .arrange(args, &[])
-            .map_err(|error| error.within(self.name()))?;
-        self.spellings[0].forms[0].1(&mut Reader::new(&args))
+        self.spellings[0].forms[0].1(&mut Reader::new(&self.arguments(args, &[])?))
+    }
+
+    /// One argument for each parameter, from those given by position or keyword and the defaults.
+    pub fn arguments(&self, positional: &[Arg], keywords: &[(&str, Arg)]) -> Result<Vec<Arg>> {
+        self.arrange(positional, keywords)
+            .map_err(|error| error.within(self.name()))
     }
 
     /// One argument of the right type for each parameter.

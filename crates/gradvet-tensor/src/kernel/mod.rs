@@ -80,6 +80,7 @@ pub(crate) fn build<T: Pod>(
     fill: impl FnOnce(&mut [T]) -> Result<()>,
 ) -> Result<Tensor> {
     debug_assert_eq!(size_of::<T>(), dtype.size());
+    let shape = shape.specialised()?;
     shape::validate(&shape)?;
     let count = shape.numel().concrete()?;
     let storage = Storage::build(count, |out| if count == 0 { Ok(()) } else { fill(out) })?;

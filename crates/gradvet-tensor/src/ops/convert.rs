@@ -54,7 +54,7 @@ impl Primitive for Move {
     }
 
     fn infer(&self, inputs: &[&Tensor]) -> Result<List<Spec>> {
-        if !self.0.is_meta() {
+        if inputs[0].device().is_meta() && !self.0.is_meta() {
             return Err(crate::ErrorKind::NoData.into());
         }
         Ok(inputs[0].spec().into())
@@ -98,6 +98,32 @@ impl Pointwise for Contiguous {
 
     fn partial(&self, _: usize, t: &Tensor, _: &[&Tensor], _: &Tensor) -> Result<Tensor> {
         Ok(t.clone())
+    }
+
+    fn saves(&self) -> Saves {
+        Saves::Nothing
+    }
+}
+
+/// What `detach` leaves in a graph, so that no derivative passes there when the graph is replayed.
+#[derive(Debug)]
+pub(crate) struct Detach;
+
+impl Pointwise for Detach {
+    fn name(&self) -> &str {
+        "detach"
+    }
+
+    fn eval(&self, inputs: &[&Tensor]) -> Result<Tensor> {
+        Ok(inputs[0].clone())
+    }
+
+    fn varies_with(&self, _: usize) -> bool {
+        false
+    }
+
+    fn partial(&self, _: usize, t: &Tensor, _: &[&Tensor], _: &Tensor) -> Result<Tensor> {
+        t.zeros_like()
     }
 
     fn saves(&self) -> Saves {

@@ -27,6 +27,11 @@ impl Op {
     /// Applies the primitive. The innermost transform among the inputs takes off its wrappers and
     /// runs its rule; once none is left, the kernel runs.
     pub fn bind_multi(&self, inputs: &[&Tensor]) -> Result<Outputs> {
+        if intercept::is_active()
+            && let Some(outputs) = intercept::offer_primitive(self, inputs)?
+        {
+            return Ok(outputs);
+        }
         let Some(top) = inputs
             .iter()
             .copied()
@@ -37,6 +42,8 @@ impl Op {
         top.check_live()?;
         match top.repr() {
             Repr::Dense(..) | Repr::Abstract => self.evaluate(inputs),
+            // A trace that runs on this thread has answered above.
+            Repr::Traced(..) => Err(crate::ErrorKind::EscapedTracer { transform: "trace" }.into()),
             Repr::Reverse(level, _) => tape::record(level, self, inputs),
             Repr::Forward(level, ..) => forward::push(level, self, inputs),
             Repr::Batched(level, values) => batching::apply(level, values.shape()[0], self, inputs),
@@ -44,11 +51,6 @@ impl Op {
     }
 
     fn evaluate(&self, inputs: &[&Tensor]) -> Result<Outputs> {
-        if intercept::is_active()
-            && let Some(outputs) = intercept::offer_primitive(self, inputs)?
-        {
-            return Ok(outputs);
-        }
         let device = common_device(inputs)?;
         let has_data = !device.is_meta();
         let device = self.device().unwrap_or(device);

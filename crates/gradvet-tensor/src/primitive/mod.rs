@@ -10,6 +10,7 @@ use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
 
+pub(crate) use bind::common_device;
 pub use bind::{bind, bind_multi};
 pub use custom::CustomOp;
 pub use list::List;
@@ -73,6 +74,19 @@ pub trait Primitive: fmt::Debug + Send + Sync + 'static {
     fn map_sizes(&self, _replace: &dyn Fn(Dim) -> Dim) -> Option<Op> {
         None
     }
+
+    /// For a primitive of the engine, the call of a public operator that gives the same outputs.
+    /// Lowering replaces the primitive by that operator's decomposition.
+    #[doc(hidden)]
+    fn as_operator(&self, _inputs: &[Tensor]) -> Option<(&'static str, Vec<crate::dispatch::Arg>)> {
+        None
+    }
+
+    /// The path of the type that implements this trait.
+    #[doc(hidden)]
+    fn type_name(&self) -> &'static str {
+        std::any::type_name::<Self>()
+    }
 }
 
 pub(crate) fn missing(primitive: &str, rule: Rule) -> Error {
@@ -116,6 +130,12 @@ impl Op {
     /// A handle that allocates nothing.
     pub const fn of_static(primitive: &'static dyn Primitive) -> Self {
         Self(Handle::Static(primitive))
+    }
+
+    /// Whether it is one of the engine's own, whose `Debug` shows all that it depends on.
+    pub(crate) fn is_built_in(&self) -> bool {
+        self.type_name()
+            .starts_with(concat!(env!("CARGO_CRATE_NAME"), "::ops::"))
     }
 }
 

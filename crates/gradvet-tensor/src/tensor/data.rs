@@ -76,7 +76,7 @@ impl Tensor {
 
     /// A tensor with these elements in row-major order.
     pub fn from_slice<T: Element>(values: &[T], shape: impl Into<Shape>) -> Result<Self> {
-        let shape = shape.into();
+        let shape = shape.into().specialised()?;
         let build = || {
             shape::validate(&shape)?;
             let (needed, given) = (shape.numel().concrete()?, values.len());
@@ -99,7 +99,7 @@ impl Tensor {
         strides: &[isize],
         offset: usize,
     ) -> Result<Self> {
-        let shape = shape.into();
+        let shape = shape.into().specialised()?;
         let layout = Layout {
             strides: strides.into(),
             offset,
@@ -178,6 +178,7 @@ impl Tensor {
                 Repr::Reverse(_, tracked) => &tracked.primal,
                 Repr::Forward(_, primal, _) => primal,
                 Repr::Batched(..) => return Err(ErrorKind::BatchedData.into()),
+                Repr::Traced(..) => return Err(ErrorKind::TracedData.into()),
                 Repr::Dense(..) | Repr::Abstract => return Ok(tensor),
             };
         }

@@ -138,6 +138,7 @@ impl fmt::Display for Tensor {
             Repr::Reverse(..) => ", requires_grad)",
             Repr::Forward(..) => ", has_tangent)",
             Repr::Batched(..) => ", batched)",
+            Repr::Traced(..) => ", traced)",
         })
     }
 }

@@ -44,6 +44,8 @@ pub(crate) enum Repr {
     Forward(Level, Tensor, Tensor),
     /// One example of a batch. The inner tensor has the batch as its first dimension.
     Batched(Level, Tensor),
+    /// A value of a graph that is being traced, by its number there.
+    Traced(Level, usize),
 }
 
 impl Tensor {
@@ -84,9 +86,10 @@ impl Tensor {
     pub(crate) fn level(&self) -> Option<&Level> {
         match self.repr() {
             Repr::Dense(..) | Repr::Abstract => None,
-            Repr::Reverse(level, _) | Repr::Forward(level, ..) | Repr::Batched(level, _) => {
-                Some(level)
-            }
+            Repr::Reverse(level, _)
+            | Repr::Forward(level, ..)
+            | Repr::Batched(level, _)
+            | Repr::Traced(level, _) => Some(level),
         }
     }
 

@@ -74,6 +74,15 @@ impl Shape {
         parts.iter().flat_map(|part| part.iter().copied()).collect()
     }
 
+    /// This shape in plain numbers, as a tensor that holds data needs it.
+    #[inline]
+    pub(crate) fn specialised(mut self) -> Result<Self> {
+        for size in self.iter_mut().filter(|size| size.is_symbolic()) {
+            *size = size.concrete()?.into();
+        }
+        Ok(self)
+    }
+
     /// This shape with each size replaced.
     pub(crate) fn map(&self, replace: &dyn Fn(Dim) -> Dim) -> Self {
         self.iter().copied().map(replace).collect()
@@ -132,6 +141,12 @@ pub(crate) fn numel(shape: &[Dim]) -> Dim {
 #[inline]
 pub(crate) fn same(a: &[Dim], b: &[Dim]) -> bool {
     a.len() == b.len() && a.iter().zip(b).all(|(&a, &b)| a.guard_eq(b))
+}
+
+/// Whether two shapes are certainly equal. Use it to skip work.
+#[inline]
+pub(crate) fn known_same(a: &[Dim], b: &[Dim]) -> bool {
+    a.len() == b.len() && a.iter().zip(b).all(|(&a, &b)| a.known_eq(b))
 }
 
 /// Refuses negative sizes, and shapes whose strides in bytes could overflow.

@@ -327,7 +327,7 @@ impl Primitive for Embed {
 /// Views for callers that know their arguments to be valid. Each does nothing if it can.
 impl Tensor {
     pub(crate) fn reshaped(&self, shape: &[Dim]) -> Result<Self> {
-        if self.shape() == shape {
+        if shape::known_same(self.shape(), shape) {
             Ok(self.clone())
         } else {
             View::Reshape(Shape::of(shape)).of(self)
@@ -335,7 +335,7 @@ impl Tensor {
     }
 
     pub(crate) fn expanded(&self, shape: &[Dim]) -> Result<Self> {
-        if self.shape() == shape {
+        if shape::known_same(self.shape(), shape) {
             Ok(self.clone())
         } else {
             View::Expand(Shape::of(shape)).of(self)
@@ -375,7 +375,7 @@ impl Tensor {
     /// The adjoint of broadcasting `source` to this tensor: sums over the repeated dimensions.
     #[inline]
     pub(crate) fn unbroadcast(self, source: &Self) -> Result<Self> {
-        if self.shape() == source.shape() && self.device() == source.device() {
+        if shape::same(self.shape(), source.shape()) && self.device() == source.device() {
             return Ok(self);
         }
         let extra = self.rank() - source.rank();
