@@ -1,13 +1,16 @@
 //! The hot loops of `gradvet-tensor`, on plain slices. They live apart so that they are compiled
 //! once, at full optimisation. This crate is internal and makes no promise of stability.
 
+pub mod convolution;
 mod dispatch;
 mod exponential;
 mod matmul;
+mod norm;
 pub mod parallel;
 mod rows;
 
 pub use matmul::{Matrix, Product};
+pub use norm::RowNorm;
 
 /// Defines the kernels of one float type.
 macro_rules! float_kernels {
@@ -16,6 +19,7 @@ macro_rules! float_kernels {
 
         crate::exponential::exponential_kernels!($float);
         crate::rows::row_kernels!($float);
+        crate::norm::norm_kernels!($float);
     };
 }
 

@@ -191,7 +191,7 @@ macro_rules! form {
             #[inline]
             #[allow(clippy::too_many_arguments)]
             pub fn $name(&self, $($before: $($given)+,)* $($after: $($given_after)+),*) -> $crate::Result<$result> {
-                $canonical($($before,)* self, $($after),*)
+                self::$canonical($($before,)* self, $($after),*)
             }
         }
     };

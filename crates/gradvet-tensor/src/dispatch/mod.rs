@@ -77,9 +77,7 @@ impl Operator {
         let nearby = self.spellings[1..]
             .iter()
             .map(|spelling| self.qualified(spelling.name));
-        let elsewhere = crate::ops::ALIASES
-            .iter()
-            .filter(|(_, canonical)| *canonical == name);
+        let elsewhere = crate::ops::aliases().filter(|(_, canonical)| *canonical == name);
         nearby
             .chain(elsewhere.map(|(alias, _)| (*alias).to_owned()))
             .collect()
@@ -183,7 +181,7 @@ static BY_NAME: LazyLock<HashMap<String, Candidates>> = LazyLock::new(|| {
             table.insert(operator.qualified(spelling.name), candidates);
         }
     }
-    for (alias, canonical) in crate::ops::ALIASES {
+    for (alias, canonical) in crate::ops::aliases() {
         table.insert(
             (*alias).to_owned(),
             table.get(*canonical).cloned().unwrap_or_default(),

@@ -4,14 +4,21 @@ pub(crate) mod activation;
 pub(crate) mod convert;
 pub(crate) mod creation;
 pub(crate) mod elementwise;
+pub mod fft;
 pub(crate) mod indexing;
+pub(crate) mod layers;
+pub mod linalg;
 pub(crate) mod product;
 mod random;
 pub(crate) mod reduce;
 pub(crate) mod shape;
+mod sorting;
 pub mod special;
 mod syntax;
 
+pub use linalg::{
+    cross, cross_out, det, inv as inverse, inv_out as inverse_out, pinv as pinverse, slogdet,
+};
 pub use random::Generator;
 
 /// Lists the operators of these modules, and exports the first group from the crate's root.
@@ -33,8 +40,22 @@ families! {
         elementwise::compare,
         elementwise::complex,
         elementwise::unary,
+        fft::short_time,
         indexing::by_position,
         indexing::subscript,
+        layers::attention,
+        layers::convolutions,
+        layers::dense,
+        layers::dropout,
+        layers::grid,
+        layers::losses,
+        layers::norms,
+        layers::padding,
+        layers::pooling,
+        layers::resize,
+        linalg::distance,
+        linalg::exponential,
+        linalg::from_cholesky,
         product::einsum,
         product::matrix,
         reduce::reductions,
@@ -42,15 +63,27 @@ families! {
         reduce::softmaxes,
         shape::assemble,
         shape::views,
+        sorting::order,
+        sorting::quantiles,
+        sorting::search,
         special::root,
     ]
     namespaced [
+        fft::transforms,
+        linalg::determinant,
+        linalg::factor,
+        linalg::pseudoinverse,
+        linalg::spectral,
+        linalg::systems,
+        linalg::vectors,
         special::namespaced,
     ]
 }
 
 /// Aliases in another namespace than their operator's, as `(alias, canonical name)`.
-pub(crate) static ALIASES: &[(&str, &str)] = special::ALIASES;
+pub(crate) fn aliases() -> impl Iterator<Item = &'static (&'static str, &'static str)> {
+    special::ALIASES.iter().chain(linalg::ALIASES)
+}
 
 /// What most files of operators import.
 pub(crate) mod prelude {

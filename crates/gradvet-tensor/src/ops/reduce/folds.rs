@@ -50,7 +50,7 @@ pub(crate) fn sum_over(input: &Tensor, axes: Positions, keepdim: bool) -> Result
     Fold::Sum.over(input, axes, keepdim)
 }
 
-pub(super) fn reduced_shape(shape: &[Dim], axes: &[usize], keepdim: bool) -> Shape {
+pub(crate) fn reduced_shape(shape: &[Dim], axes: &[usize], keepdim: bool) -> Shape {
     let size = |(axis, &size): (usize, &Dim)| {
         if axes.contains(&axis) {
             keepdim.then_some(Dim::ONE)

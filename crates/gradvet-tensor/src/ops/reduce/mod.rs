@@ -1,6 +1,6 @@
 //! Operators that combine the elements along dimensions.
 
-mod folds;
+pub(crate) mod folds;
 mod recurrence;
 pub(crate) mod reductions;
 pub(crate) mod scans;
