@@ -23,3 +23,8 @@ gradvet_check::entry_points! {
     Burn,
     |tensors| tensors.first().map_or_else(Burn::default, |first| Burn::new(first.device()))
 }
+
+// Runs the examples of the manual here, where all three libraries are at hand.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/rust.md")]
+struct Manual;

@@ -2,7 +2,7 @@
 
 use gradvet::checking::{Array, Backward, DType, Transform};
 use gradvet::{
-    Cause, Check, CheckError, CustomOp, GradcheckOptions, Options, Report, Result, Tensor, Verdict,
+    Check, CheckError, CustomOp, GradcheckOptions, Options, Report, Result, Tensor, Verdict,
     assert_gradients, check, checker, gradcheck, gradgradcheck,
 };
 
@@ -111,13 +111,9 @@ fn a_missing_rule_is_unsupported() {
 #[test]
 fn a_fallback_loop_is_reported() {
     let report = report(&cube().batch_by_loop());
-    assert!(faults(&report).contains(&Check::Vmap), "{report}");
-    assert!(
-        report
-            .findings()
-            .all(|finding| finding.cause == Some(Cause::FallbackLoop)),
-        "{report}"
-    );
+    let vmap = report.result(Check::Vmap).unwrap();
+    assert_eq!(vmap.verdict, Verdict::Unsupported, "{report}");
+    assert!(vmap.notes.iter().any(|note| note.contains("loop")), "{report}");
 }
 
 #[test]
