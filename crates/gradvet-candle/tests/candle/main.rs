@@ -1,3 +1,4 @@
 //! `check` on candle closures and custom operators, and the faults that the suite finds in candle.
 
+mod audit;
 mod closures;
