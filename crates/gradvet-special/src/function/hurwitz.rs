@@ -108,6 +108,12 @@ fn relative_sum(s: f64, base: f64, mut gap: f64) -> f64 {
         for term in relative_terms(s, base, gap) {
             let q = base + (gap + ahead);
             if q >= s + TAIL_MARGIN {
+                // Near s = 1 the tail makes even a tiny term count, whose large exponent was rounded.
+                let term = if s < 2.0 {
+                    libm::pow(base / q, s)
+                } else {
+                    term
+                };
                 return sum + term * tail(s, q);
             }
             sum += term;

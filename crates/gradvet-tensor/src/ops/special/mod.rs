@@ -10,6 +10,10 @@ pub(super) mod root;
 
 pub use namespaced::*;
 
+#[cfg(doctest)]
+#[doc = include_str!("../../../../../docs/special-functions.md")]
+struct Manual;
+
 /// Exports operators of the crate's root from here, and lists them for calls by name.
 macro_rules! aliases {
     ($($alias:ident = $name:ident $([$out:ident])?,)*) => {
