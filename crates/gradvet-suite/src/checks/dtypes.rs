@@ -31,7 +31,7 @@ impl Trial<'_> {
         let is_full = |sample: &&Sample| sample.arrays().iter().all(|array| !array.is_empty());
         for implementation in of {
             let variant = Variant::of(implementation);
-            let attempt = |it: &Sample| self.attempt(&variant, it.clone(), Role::Valid(0, 1));
+            let attempt = |it: &Sample| self.attempt(&variant, it, Role::AsGiven);
             let attempts: Vec<Attempt> = samples.iter().filter(is_full).map(attempt).collect();
             let runs = implementation.dtypes.contains(&self.dtype);
             self.test_claim(implementation, Pass::Forward, &attempts, &mut outcome)?;

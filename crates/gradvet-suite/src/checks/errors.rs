@@ -20,7 +20,7 @@ impl Trial<'_> {
             .op
             .error_inputs(self.dtype, self.round.seed)
             .into_iter();
-        let attempts = inputs.map(|it| self.attempt(&variant, it.sample, Role::Invalid(it.what)));
+        let attempts = inputs.map(|it| self.attempt(&variant, &it.sample, Role::Invalid(it.what)));
         attempts.collect()
     }
 

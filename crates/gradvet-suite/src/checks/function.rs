@@ -9,7 +9,13 @@ use gradvet_check::{
 
 impl Trial<'_> {
     pub(super) fn judge_function(&self, attempt: &Attempt, shrink: bool) -> Judged {
-        let judged = self.run_checker(attempt, shrink);
+        let mut judged = self.run_checker(attempt, self.options(attempt, shrink));
+        let is_higher = matches!(self.check, Check::SecondOrder | Check::ThirdOrder);
+        if is_higher && judged.as_ref().is_ok_and(|it| it.verdict == Verdict::Fail) {
+            // Beside the lower orders, the checker leaves to them the faults that they show.
+            let orders = Check::all().filter(|it| it.is_derivative() && *it <= self.check);
+            judged = self.run_checker(attempt, self.options(attempt, shrink).checks(orders));
+        }
         let mut result = match judged {
             // Outside the domain, a library may refuse where the reference gives a NaN.
             Err(Unjudged::Raised(cause))
@@ -27,7 +33,7 @@ impl Trial<'_> {
         Ok(result)
     }
 
-    fn run_checker(&self, attempt: &Attempt, shrink: bool) -> Judged {
+    fn run_checker(&self, attempt: &Attempt, options: Options) -> Judged {
         let Attempt {
             variant, sample, ..
         } = attempt;
@@ -43,7 +49,7 @@ impl Trial<'_> {
         let admit = |arrays: &[Array]| self.admits(sample, arrays, reference.as_deref());
         let checker = || {
             let checker = Checker::new(&function, sample.inputs()).admit(&admit);
-            checker.options(self.options(attempt, shrink))
+            checker.options(options.clone())
         };
         let trusted = reference
             .as_deref()
@@ -83,10 +89,26 @@ impl Trial<'_> {
         }
     }
 
+    /// Makes the call that once took the process down. It is enough that it returns.
+    pub(super) fn replay_crash(&self, attempt: &Attempt, finding: &Finding) -> Judged {
+        let function = self.function(&attempt.variant, &attempt.sample)?;
+        let arrays: Vec<Array> = finding.inputs.iter().map(|it| it.array.clone()).collect();
+        Ok(match function.outputs(&finding.transforms, &arrays) {
+            Ok(_) => CheckResult::new(self.check, Verdict::Pass),
+            Err(CallError::Raised(cause)) => {
+                let mut finding = finding.clone();
+                (finding.message, finding.advice) = (format!("The call raises: {cause}"), vec![]);
+                finding.into()
+            }
+            Err(error) => return Err(error.into()),
+        })
+    }
+
     pub(super) fn options(&self, attempt: &Attempt, shrink: bool) -> Options {
         let (index, count) = match attempt.role {
-            Role::Valid(index, count) => (index, count),
-            _ => (0, 1),
+            Role::Exploring(index, count) => (index, count),
+            // Without exploring, the share still picks among layouts and batchings.
+            _ => (self.dtype as usize, usize::MAX),
         };
         let label = format!("{} {index}", self.op.name());
         Options::new()
@@ -94,7 +116,8 @@ impl Trial<'_> {
             .audience(Audience::Catalog)
             .seed(Rng::new(attempt.seed, &label).bits())
             .thorough(self.round.thorough)
-            .explore(attempt.role != Role::Extreme)
+            // Sizes shrink only where exploring is on.
+            .explore(shrink || matches!(attempt.role, Role::Exploring(..)))
             .share(index, count)
             .shrink(shrink)
             .check_batched_grad(self.op.check_batched_grad())

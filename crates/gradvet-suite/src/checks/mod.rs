@@ -1,17 +1,20 @@
 //! One test: draws its attempts, has each judged, and keeps the smallest finding of each fault.
 
+mod attempts;
 mod dtypes;
 mod errors;
 mod function;
 mod variants;
 mod watch;
 
+pub(crate) use attempts::Attempt;
 pub(crate) use watch::{Unwatched, Watch};
 
 use crate::{Decompositions, Error, Fault, Outcome, Test};
+use attempts::Role;
 use gradvet_catalog::{Implementation, Library, Op, Sample, Variant};
 use gradvet_check::{
-    CallError, Check, CheckResult, DType, Finding, UnknownName, Verdict, catch_panic,
+    CallError, Check, CheckResult, Claim, DType, Finding, UnknownName, Verdict, catch_panic,
 };
 use serde::{Deserialize, Serialize};
 use watch::Watched;
@@ -27,34 +30,6 @@ const SMALL_ENOUGH: usize = 8;
 pub(crate) struct Round {
     pub seed: u64,
     pub thorough: bool,
-}
-
-/// One sample, on one implementation and form.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Attempt {
-    pub variant: Variant,
-    pub sample: Sample,
-    seed: u64,
-    role: Role,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-enum Role {
-    /// A valid call, which does part `.0` of `.1` of the exploring.
-    Valid(usize, usize),
-    /// A call with huge, tiny or non-finite values, or outside the domain.
-    Extreme,
-    /// A call that must be refused, for this reason.
-    Invalid(String),
-}
-
-impl Attempt {
-    pub fn fault(&self, finding: Finding) -> Fault {
-        let Self {
-            variant, sample, ..
-        } = self.clone();
-        Fault::new(finding, variant, sample, self.seed)
-    }
 }
 
 /// Why an attempt was not judged.
@@ -137,14 +112,19 @@ impl Trial<'_> {
             seed: fault.seed,
             role: match self.check {
                 Check::Errors => Role::Invalid(errors::reason_in(&fault.finding)),
-                _ => Role::Valid(0, 1),
+                _ => Role::Exploring(0, 1),
             },
         };
-        let judged = if self.uses_checker() && !fault.finding.inputs.is_empty() {
-            self.watch.attempt(&attempt);
-            self.replay_call(&attempt, &fault.finding)
-        } else {
-            self.judge(&attempt, true, &mut Decompositions::default())
+        self.watch.attempt(&attempt);
+        let finding = &fault.finding;
+        let judged = match (finding.inputs.is_empty(), finding.claim, finding.verdict) {
+            (false, Claim::Other, Verdict::Error) if self.uses_checker() => {
+                self.replay_crash(&attempt, finding)
+            }
+            (false, claim, _) if claim != Claim::Other && self.uses_checker() => {
+                self.replay_call(&attempt, finding)
+            }
+            _ => self.judge(&attempt, true, &mut Decompositions::default()),
         };
         let mut tally = self.tally();
         self.count(&mut tally, &attempt, judged)?;
@@ -174,73 +154,6 @@ impl Trial<'_> {
 
     fn uses_checker(&self) -> bool {
         self.check.applies_to_functions() || self.check == Check::Variants
-    }
-
-    fn attempts(&self) -> Vec<Attempt> {
-        let (dtype, seed) = (self.dtype, self.round.seed);
-        let claiming = self.implementations.iter();
-        let claiming = claiming.filter(|it| it.dtypes.contains(&dtype));
-        if self.check == Check::Errors {
-            return claiming.flat_map(|it| self.invalid_attempts(it)).collect();
-        }
-        let samples = self.op.samples(dtype, seed);
-        if self.check == Check::Variants {
-            return claiming
-                .flat_map(|it| self.form_attempts(it, &samples))
-                .collect();
-        }
-        if !self.check.applies_to_functions() {
-            return self.shared_among(&Variant::default(), samples);
-        }
-        let extremes = match self.check {
-            Check::Value => self.op.extreme_samples(dtype, seed),
-            _ => Vec::new(),
-        };
-        let mut attempts = Vec::new();
-        for variant in claiming.map(Variant::of) {
-            attempts.extend(self.shared_among(&variant, samples.clone()));
-            let extremes = extremes.iter().cloned();
-            attempts.extend(extremes.map(|it| self.attempt(&variant, it, Role::Extreme)));
-        }
-        attempts
-    }
-
-    fn attempt(&self, variant: &Variant, sample: Sample, role: Role) -> Attempt {
-        Attempt {
-            variant: variant.clone(),
-            sample,
-            seed: self.round.seed,
-            role,
-        }
-    }
-
-    /// An attempt for each sample. The exploring is shared among those that can do some: a sample
-    /// that is empty, or that the library does not run, would lose its part.
-    fn shared_among(&self, variant: &Variant, samples: Vec<Sample>) -> Vec<Attempt> {
-        let whole = samples.into_iter();
-        let whole = whole.map(|sample| self.attempt(variant, sample, Role::Valid(0, 1)));
-        let mut attempts: Vec<Attempt> = whole.collect();
-        if !self.uses_checker() {
-            return attempts;
-        }
-        let able: Vec<bool> = attempts.iter().map(|it| self.can_explore(it)).collect();
-        let count = able.iter().filter(|&&able| able).count();
-        let mut index = 0;
-        for (attempt, able) in attempts.iter_mut().zip(able) {
-            attempt.role = Role::Valid(index, count);
-            index += usize::from(able);
-        }
-        attempts
-    }
-
-    fn can_explore(&self, attempt: &Attempt) -> bool {
-        self.watch.attempt(attempt);
-        let arrays = attempt.sample.arrays();
-        let runs = |function: Watched<'_>| function.outputs(&[], &arrays).is_ok();
-        arrays.iter().all(|array| !array.is_empty())
-            && self
-                .function(&attempt.variant, &attempt.sample)
-                .is_ok_and(runs)
     }
 
     fn function(&self, variant: &Variant, sample: &Sample) -> Result<Watched<'_>, CallError> {

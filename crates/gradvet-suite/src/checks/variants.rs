@@ -6,18 +6,16 @@ use gradvet_check::{Array, CallError, Checker, DType};
 
 impl Trial<'_> {
     pub(super) fn form_attempts(&self, of: &Implementation, samples: &[Sample]) -> Vec<Attempt> {
-        let plain = self.shared_among(&Variant::of(of), samples.to_vec());
         let mut attempts = Vec::new();
         for form in &of.forms {
             let variant = Variant::of(of).form(form.clone());
-            let accepted = plain.iter().filter(|it| form.accepts(&it.sample));
-            let with_form =
-                |it: &Attempt| self.attempt(&variant, it.sample.clone(), it.role.clone());
-            attempts.extend(accepted.clone().map(with_form));
-            if let (FormKind::Out, Some(first)) = (form.kind, accepted.into_iter().next()) {
-                let narrowing = variant.out_dtype(DType::I64);
-                attempts.push(self.attempt(&narrowing, first.sample.clone(), Role::Valid(0, 1)));
-            }
+            let mut accepted = samples.to_vec();
+            accepted.retain(|sample| form.accepts(sample));
+            let chosen = self.chosen(of, &variant, &accepted);
+            let narrowing = variant.out_dtype(DType::I64);
+            let first = chosen.first().filter(|_| form.kind == FormKind::Out);
+            attempts.extend(first.map(|it| self.attempt(&narrowing, &it.sample, Role::AsGiven)));
+            attempts.extend(chosen);
         }
         attempts
     }

@@ -44,11 +44,13 @@ impl HeatMap {
         let height = got.len() / width;
         let reals = |array: &Array| array.cast(gradvet_check::DType::F64).values().into_owned();
         let (got, expected) = (reals(got), reals(expected));
-        let gaps: Vec<f64> = got
-            .iter()
-            .zip(&expected)
-            .map(|(&a, &b)| gap(a, b))
-            .collect();
+        let pairs = || got.iter().zip(&expected);
+        let mut gaps: Vec<f64> = pairs().map(|(&a, &b)| gap(a, b)).collect();
+        if gaps.iter().all(|&gap| gap == 0.0) {
+            // With nothing else wrong, the fault is that a NaN is missing.
+            let is_missing = |(a, b): (&f64, &f64)| f64::from(b.is_nan() && !a.is_nan());
+            gaps = pairs().map(|pair| is_missing(pair) * f64::MAX).collect();
+        }
         let worst = (0..gaps.len())
             .rev()
             .max_by(|&a, &b| gaps[a].total_cmp(&gaps[b]))?;

@@ -23,12 +23,18 @@ pub struct Distinct<'a> {
 
 impl<'a> Distinct<'a> {
     /// The distinct faults among `outcomes`, which are in a report's order.
-    /// Wrong answers come before errors.
+    /// Wrong derivatives come first, then other wrong answers, then errors.
     pub(crate) fn among(outcomes: impl Iterator<Item = &'a Outcome>) -> Vec<Self> {
         let outcomes: Vec<_> = outcomes.collect();
         let by_op = outcomes.chunk_by(|a, b| a.test.op == b.test.op);
         let mut all: Vec<Self> = by_op.flat_map(Self::of_one_op).collect();
-        all.sort_by_key(|it| it.fault.finding.verdict != Verdict::Fail);
+        all.sort_by_key(|it| {
+            let finding = &it.fault.finding;
+            (
+                finding.verdict != Verdict::Fail,
+                !finding.check.is_derivative(),
+            )
+        });
         all
     }
 

@@ -38,6 +38,8 @@ pub(crate) enum Nature {
     Said(Verdict, String),
     /// An infinity or a NaN in place of a number.
     NotFinite,
+    /// A number in place of an infinity or a NaN.
+    Finite,
     /// A cause that no other evidence is mistaken for.
     Caused(Cause),
     /// A wrong derivative with respect to this input.
@@ -133,6 +135,7 @@ impl Fault {
         };
         match (cause, entry.label.rsplit_once("/ d ")) {
             _ if !entry.got.is_finite() => Nature::NotFinite,
+            _ if !entry.expected.is_finite() => Nature::Finite,
             (Some(cause @ (Cause::InvalidSubgradient | Cause::CutGraph | Cause::Library)), _) => {
                 Nature::Caused(*cause)
             }
