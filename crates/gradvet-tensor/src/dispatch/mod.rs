@@ -93,6 +93,12 @@ impl Operator {
         self.parameters.iter().map(|parameter| parameter.name)
     }
 
+    /// Whether `arg` has a type that the parameter at `position` takes.
+    pub fn accepts(&self, position: usize, arg: &Arg) -> bool {
+        let parameter = self.parameters.get(position);
+        parameter.is_some_and(|parameter| (parameter.accepts)(arg))
+    }
+
     /// Calls the function. Trailing arguments that have defaults may be left out.
     pub fn call(&self, args: &[Arg]) -> Result<Vec<Tensor>> {
         self.spellings[0].forms[0].1(&mut Reader::new(&self.arguments(args, &[])?))

@@ -39,24 +39,77 @@ const STEPS: &[Step] = &[
     |a, b| a.logsumexp(0, false)?.mul(b),
     |a, b| a.logcumsumexp(1)?.mul(b.cumsum(0)?),
     |a, b| a.cumprod(0)?.add(b.prod(1, true)?),
-    |a, b| a.var(1, 1.0, true)?.add((b + spread()).std(.., 0.0, false)? - 25)?.add(a),
-    |a, b| (a + spread()).amax(0, true)?.sub(spread().amax(0, true)?)?.mul(b),
+    |a, b| {
+        a.var(1, 1.0, true)?
+            .add((b + spread()).std(.., 0.0, false)? - 25)?
+            .add(a)
+    },
+    |a, b| {
+        (a + spread())
+            .amax(0, true)?
+            .sub(spread().amax(0, true)?)?
+            .mul(b)
+    },
     |a, b| (a + spread()).min_dim(1, false)?.0.sin()?.mul(b),
     |a, b| a.matmul(b),
-    |a, b| a.matmul(&b.select(0, 1)?)?.outer(&spread().sin()?.matmul(&a.diagonal(0, 0, 1)?)?),
+    |a, b| {
+        a.matmul(&b.select(0, 1)?)?
+            .outer(&spread().sin()?.matmul(&a.diagonal(0, 0, 1)?)?)
+    },
     |a, b| einsum("ij,kj,kk->ki", &[a.clone(), b.clone(), a.clone()]),
-    |a, b| a.transpose(0, 1)?.reshape(-1)?.roll(2, 0)?.reshape([3, 3])?.mul(b.flip([0, 1])?),
+    |a, b| {
+        a.transpose(0, 1)?
+            .reshape(-1)?
+            .roll(2, 0)?
+            .reshape([3, 3])?
+            .mul(b.flip([0, 1])?)
+    },
     |a, b| cat(&[a.narrow(1, 1, 2)?, b.mean(1, true)?], 1),
-    |a, b| stack(&a.unbind(1)?, 0)?.tril(0)?.add(b.select(1, 0)?.narrow(0, 0, 2)?.diag_embed(1, 0, 1)?),
-    |a, b| a.flatten(0, 1)?.unfold(0, 3, 2)?.narrow(0, 1, 3)?.mul(b.select(0, 0)?.repeat([3, 1])?),
+    |a, b| {
+        stack(&a.unbind(1)?, 0)?
+            .tril(0)?
+            .add(b.select(1, 0)?.narrow(0, 0, 2)?.diag_embed(1, 0, 1)?)
+    },
+    |a, b| {
+        a.flatten(0, 1)?
+            .unfold(0, 3, 2)?
+            .narrow(0, 1, 3)?
+            .mul(b.select(0, 0)?.repeat([3, 1])?)
+    },
     |a, b| a.gather(1, &positions())?.mul(b.index_select(0, &rows())?),
-    |a, b| a.scatter(0, &positions(), b)?.scatter_add(1, &positions(), a),
+    |a, b| {
+        a.scatter(0, &positions(), b)?
+            .scatter_add(1, &positions(), a)
+    },
     |a, b| a.scatter_reduce(1, &positions(), b, ScatterReduction::Prod, true),
-    |a, b| a.scatter_reduce(1, &positions(), &(b + spread()), ScatterReduction::Amax, false)?.sin(),
-    |a, b| a.index(&[positions().into(), rows().into()])?.index_put(&[rows()], b, true),
-    |a, b| r#where(&spread().gt(35)?, a, b)?.maximum(spread() - 35)?.sin(),
+    |a, b| {
+        a.scatter_reduce(
+            1,
+            &positions(),
+            &(b + spread()),
+            ScatterReduction::Amax,
+            false,
+        )?
+        .sin()
+    },
+    |a, b| {
+        a.index(&[positions().into(), rows().into()])?
+            .index_put(&[rows()], b, true)
+    },
+    |a, b| {
+        r#where(&spread().gt(35)?, a, b)?
+            .maximum(spread() - 35)?
+            .sin()
+    },
     |a, b| complex(a, b)?.exp()?.mul(complex(b, a)?.conj()?)?.imag(),
-    |a, b| complex(a, b)?.cumprod(1)?.matmul(&complex(b, a)?.tanh()?)?.add(40)?.abs()?.sub(40),
+    |a, b| {
+        complex(a, b)?
+            .cumprod(1)?
+            .matmul(&complex(b, a)?.tanh()?)?
+            .add(40)?
+            .abs()?
+            .sub(40)
+    },
 ];
 
 /// Each step takes two of the values so far. `tanh` keeps them all in (-1, 1).
@@ -91,13 +144,18 @@ fn transformed(f: Function, transform: Transform, constant: Tensor) -> Function 
             Transform::Forward => Ok(jvp(&*f, x, &direction)?.1),
             Transform::Reverse => vjp(&*f, x)?.1.call(&direction),
             Transform::Backward => grad(|x: &Tensor| f(x)?.mul(&direction)?.sum_all())(x),
-            Transform::Map(dim) => vmap_dims(&*f, dim, 0)(&stack(&[x.clone(), direction], dim)?)?.prod(0, false),
+            Transform::Map(dim) => {
+                vmap_dims(&*f, dim, 0)(&stack(&[x.clone(), direction], dim)?)?.prod(0, false)
+            }
         }
     })
 }
 
 fn largest(x: &Tensor) -> f64 {
-    x.abs().and_then(|x| x.max()).and_then(|x| x.item()).unwrap()
+    x.abs()
+        .and_then(|x| x.max())
+        .and_then(|x| x.item())
+        .unwrap()
 }
 
 /// With this step, the fourth-order stencil has errors near `STEP⁴` and `ε / STEP`, both about 1e-12.
@@ -114,10 +172,16 @@ fn check(f: &Function, generator: &mut Generator) -> Result<()> {
 
     let central = |step: f64| Ok::<_, Error>(f(&(&x + &u * step))? - f(&(&x - &u * step))?);
     let differences = (8.0 * central(STEP)? - central(2.0 * STEP)?) / (12.0 * STEP);
-    assert!(largest(&(&differences - &pushed)) < DIFFERENCE_TOLERANCE * scale, "{differences}\n{pushed}");
+    assert!(
+        largest(&(&differences - &pushed)) < DIFFERENCE_TOLERANCE * scale,
+        "{differences}\n{pushed}"
+    );
 
     let pulled = vjp(&**f, &x)?.1.call(&v)?;
-    assert!(largest(&((&pulled * &u).sum_all()? - (&pushed * &v).sum_all()?)) < ROUNDING_TOLERANCE * scale);
+    assert!(
+        largest(&((&pulled * &u).sum_all()? - (&pushed * &v).sum_all()?))
+            < ROUNDING_TOLERANCE * scale
+    );
 
     let leaf = x.clone().requires_grad_(true)?;
     (f(&leaf)? * &v).sum_all()?.backward()?;
@@ -133,14 +197,22 @@ fn check(f: &Function, generator: &mut Generator) -> Result<()> {
 fn nested(steps: Vec<(usize, usize, usize)>, transforms: &[Transform], seed: u64) -> Result<()> {
     let mut generator = Generator::new(seed);
     let wrap = |f, &transform| transformed(f, transform, draw(&mut generator));
-    check(&transforms.iter().fold(program(steps), wrap), &mut generator)
+    check(
+        &transforms.iter().fold(program(steps), wrap),
+        &mut generator,
+    )
 }
 
 #[test]
 fn every_step_is_right_to_third_order() -> Result<()> {
     use Transform::{Forward, Map, Reverse};
     for step in 0..STEPS.len() {
-        for transforms in [[Forward, Reverse], [Reverse, Forward], [Reverse, Reverse], [Map(1), Reverse]] {
+        for transforms in [
+            [Forward, Reverse],
+            [Reverse, Forward],
+            [Reverse, Reverse],
+            [Map(1), Reverse],
+        ] {
             println!("step {step} under {transforms:?}");
             nested(vec![(step, 0, 0)], &transforms, step as u64)?;
         }
@@ -149,7 +221,12 @@ fn every_step_is_right_to_third_order() -> Result<()> {
 }
 
 fn transform() -> impl Strategy<Value = Transform> {
-    prop_oneof![Just(Transform::Forward), Just(Transform::Reverse), Just(Transform::Backward), (0..3i64).prop_map(Transform::Map)]
+    prop_oneof![
+        Just(Transform::Forward),
+        Just(Transform::Reverse),
+        Just(Transform::Backward),
+        (0..3i64).prop_map(Transform::Map)
+    ]
 }
 
 proptest! {

@@ -16,7 +16,15 @@ fn every_form_gives_the_same() -> Result<()> {
     assigned -= &b;
     sub_out(&a, &b, &mut out)?;
     assert_eq!(out.dtype(), DType::F32);
-    for result in [sub(&a, &b)?, subtract(&a, &b)?, a.sub(&b)?, &a - &b, in_place, assigned, out] {
+    for result in [
+        sub(&a, &b)?,
+        subtract(&a, &b)?,
+        a.sub(&b)?,
+        &a - &b,
+        in_place,
+        assigned,
+        out,
+    ] {
         assert_eq!(values(&result), [4.0, 5.0]);
     }
     assert_eq!(values(&a), [5.0, 7.0]);
@@ -27,12 +35,18 @@ fn every_form_gives_the_same() -> Result<()> {
 #[test]
 fn a_result_that_does_not_fit_leaves_its_target_alone() -> Result<()> {
     let mut counts = Tensor::new([1, 2])?;
-    assert_eq!(message(counts.div_(2)), "div_: a result of dtype f32 cannot be stored in a tensor of dtype i32");
+    assert_eq!(
+        message(counts.div_(2)),
+        "div_: a result of dtype f32 cannot be stored in a tensor of dtype i32"
+    );
     assert_eq!(
         message(counts.add_(Tensor::new([[1], [2]])?)),
         "add_: a result of shape [2, 2] cannot be stored in a tensor of shape [2]"
     );
-    assert!(message(exp_out(&Tensor::new([0.0, 0.0])?, &mut counts)).starts_with("exp_out: a result of dtype f64"));
+    assert!(
+        message(exp_out(&Tensor::new([0.0, 0.0])?, &mut counts))
+            .starts_with("exp_out: a result of dtype f64")
+    );
     assert_eq!(values(&counts), [1.0, 2.0]);
     Ok(())
 }
@@ -47,12 +61,30 @@ fn an_arithmetic_sign_panics_with_the_error() {
 fn calls_by_name_choose_an_overload() -> Result<()> {
     let x = [Arg::from(Tensor::new([1.0, 3.0])?)];
     let call = |name, form, keywords: &[(&str, Arg)]| {
-        Ok::<_, Error>(dispatch::call(name, form, &x, keywords)?.iter().map(values).collect::<Vec<_>>())
+        Ok::<_, Error>(
+            dispatch::call(name, form, &x, keywords)?
+                .iter()
+                .map(values)
+                .collect::<Vec<_>>(),
+        )
     };
     assert_eq!(call("max", Form::Method, &[])?, [[3.0]]);
-    assert_eq!(call("max", Form::Function, &[("dim", 0.into())])?, [[3.0], [1.0]]);
-    assert_eq!(call("subtract", Form::InPlace, &[("other", 1.into()), ("alpha", 2.into())])?, [[-1.0, 1.0]]);
-    assert_eq!(message(call("softmax", Form::Function, &[])), "softmax: missing argument `dim`");
+    assert_eq!(
+        call("max", Form::Function, &[("dim", 0.into())])?,
+        [[3.0], [1.0]]
+    );
+    assert_eq!(
+        call(
+            "subtract",
+            Form::InPlace,
+            &[("other", 1.into()), ("alpha", 2.into())]
+        )?,
+        [[-1.0, 1.0]]
+    );
+    assert_eq!(
+        message(call("softmax", Form::Function, &[])),
+        "softmax: missing argument `dim`"
+    );
     Ok(())
 }
 

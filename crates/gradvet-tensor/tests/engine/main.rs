@@ -28,5 +28,8 @@ fn message<T>(result: Result<T>) -> String {
 fn assert_close(got: &Tensor, expected: &[f64], relative: f64) {
     let got = values(got);
     let close = |(a, b): (&f64, &f64)| a == b || (a - b).abs() <= relative * b.abs();
-    assert!(got.len() == expected.len() && got.iter().zip(expected).all(close), "got {got:?}, expected {expected:?}");
+    assert!(
+        got.len() == expected.len() && got.iter().zip(expected).all(close),
+        "got {got:?}, expected {expected:?}"
+    );
 }

@@ -36,7 +36,12 @@ unsafe impl GlobalAlloc for Counting {
 }
 
 fn on_a_small_stack(test: fn() -> Result<()>) -> Result<()> {
-    thread::Builder::new().stack_size(2 << 20).spawn(test).unwrap().join().unwrap()
+    thread::Builder::new()
+        .stack_size(2 << 20)
+        .spawn(test)
+        .unwrap()
+        .join()
+        .unwrap()
 }
 
 /// `x` to the power `length + 1`, one product at a time. Each node saves the result before it.
