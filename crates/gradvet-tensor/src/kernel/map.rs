@@ -10,6 +10,8 @@ use crate::{DType, Dim, Result, Shape, Tensor};
 
 /// Elements copied at a time from a strided operand: few enough to stay in the first-level cache.
 const BLOCK: usize = 1024;
+/// Up to this many elements, setting up a strided walk would cost more than the kernel.
+const SMALL: usize = 16;
 
 /// A kernel that fills its last slice from the first.
 pub(crate) type Kernel<'a, T, U> = &'a (dyn Fn(&[T], &mut [U]) + Sync);
@@ -54,14 +56,28 @@ pub(crate) fn map2<T: Pod + Sync, U: Pod + Send>(
     kernel: Kernel2<'_, T, U>,
 ) -> Result<Tensor> {
     let (left, right) = (a.dense()?, b.dense()?);
-    if a.shape() == b.shape()
-        && let (Some(left), Some(right)) = (left.as_slice(), right.as_slice())
-        && left.len() < parallel::MIN_ELEMENTS
-    {
-        return build(a.to_shape(), dtype, |out| {
-            kernel(left, right, out);
-            Ok(())
-        });
+    if let (Some(left), Some(right)) = (left.as_slice::<T>(), right.as_slice::<T>()) {
+        let repeated: [T; SMALL];
+        let direct = match (a.shape(), b.shape()) {
+            (first, second) if first == second && left.len() < parallel::MIN_ELEMENTS => {
+                Some((a, left, right))
+            }
+            (_, []) if left.len() <= SMALL => {
+                repeated = [right[0]; SMALL];
+                Some((a, left, &repeated[..left.len()]))
+            }
+            ([], _) if right.len() <= SMALL => {
+                repeated = [left[0]; SMALL];
+                Some((b, &repeated[..right.len()], right))
+            }
+            _ => None,
+        };
+        if let Some((like, left, right)) = direct {
+            return build(like.to_shape(), dtype, |out| {
+                kernel(left, right, out);
+                Ok(())
+            });
+        }
     }
     let shape = broadcast(a.shape(), b.shape())?;
     build(shape.clone(), dtype, |out| {

@@ -80,10 +80,30 @@ pub(crate) fn build<T: Pod>(
     fill: impl FnOnce(&mut [T]) -> Result<()>,
 ) -> Result<Tensor> {
     debug_assert_eq!(size_of::<T>(), dtype.size());
-    let shape = shape.specialised()?;
-    shape::validate(&shape)?;
-    let count = shape.numel().concrete()?;
-    let storage = Storage::build(count, |out| if count == 0 { Ok(()) } else { fill(out) })?;
+    let mut fill = Some(fill);
+    build_bytes(shape, dtype, &mut |bytes| {
+        fill.take()
+            .map_or(Ok(()), |fill| fill(bytemuck::cast_slice_mut(bytes)))
+    })
+}
+
+/// The part of [`build`] that is compiled only once.
+fn build_bytes(
+    mut shape: Shape,
+    dtype: DType,
+    fill: &mut dyn FnMut(&mut [u8]) -> Result<()>,
+) -> Result<Tensor> {
+    // Up to four sizes below 2¹⁴ are valid whatever they are, which spares small tensors the checks.
+    if shape.len() > 4
+        || Dim::as_sizes(&shape)
+            .iter()
+            .any(|&size| size >= 1 << (usize::BITS / 4 - 2))
+    {
+        shape = shape.specialised()?;
+        shape::validate(&shape)?;
+    }
+    let length = Dim::as_sizes(&shape).iter().product::<usize>() * dtype.size();
+    let storage = Storage::build(length, |out| if length == 0 { Ok(()) } else { fill(out) })?;
     let layout = Layout::contiguous(Dim::as_sizes(&shape));
     Ok(Tensor::from_parts(
         shape,

@@ -23,14 +23,7 @@ static LOG1P_EXP: Unary = Unary::new(
 )
 .derivative(|t, x, _| t.mul(x.sigmoid()?));
 
-/// The standard normal distribution function.
-static NORMAL_CDF: Unary = Unary::new("normal_cdf", each!(|x| gradvet_special::ndtr(x)))
-    .derivative(|t, x, _| {
-        let x = x.clamp(-SATURATION, SATURATION)?;
-        t.mul(x.square()?.mul(-0.5)?.exp()?.mul(FRAC_1_SQRT_TAU)?)
-    });
-
-/// Beyond ± this, both forms of GELU's gate are exactly 0 or 1 in `f64`, and their slopes 0.
+/// Beyond ± this, the gate of the approximate GELU is exactly 0 or 1 in `f64`, and its slope 0.
 const SATURATION: f64 = 40.0;
 const FRAC_1_SQRT_TAU: f64 =
     std::f64::consts::FRAC_2_SQRT_PI * std::f64::consts::FRAC_1_SQRT_2 / 2.0;
@@ -74,7 +67,7 @@ operators! {
     /// `x · Φ(x)`, where Φ is the standard normal distribution function.
     fn gelu(input: &Tensor, approximate: Approximate = "none") -> Tensor [method] {
         input.float_widened(|x| match approximate {
-            Approximate::None => x.mul(NORMAL_CDF.apply(x)?),
+            Approximate::None => x.mul(crate::special::ndtr(x)?),
             Approximate::Tanh => {
                 // (1 + tanh u) / 2 is sigmoid(2u), which has no cancellation.
                 let near = x.clamp(-SATURATION, SATURATION)?;

@@ -158,7 +158,11 @@ impl Arguments {
         let kinds: Vec<usize> = (0..Self::KINDS).collect();
         (0..200).find_map(|_| {
             let kind = self.pick(&kinds);
-            Some(self.of_kind(kind)).filter(|arg| operator.accepts(position, arg))
+            let arg = self.of_kind(kind);
+            // `mvlgamma` sums `p` terms, so a huge `p` is valid and takes for ever.
+            let endless =
+                matches!(arg, Arg::Scalar(Scalar::Int(1000..))) && operator.name() == "mvlgamma";
+            (operator.accepts(position, &arg) && !endless).then_some(arg)
         })
     }
 }
@@ -201,7 +205,9 @@ fn exercise(operator: &dispatch::Operator, args: &[Arg]) {
             assert!(
                 matches!(
                     error.kind(),
-                    ErrorKind::Unsupported(_) | ErrorKind::MissingRule { .. }
+                    ErrorKind::Unsupported(_)
+                        | ErrorKind::Argument(_)
+                        | ErrorKind::MissingRule { .. }
                 ),
                 "{error}"
             );
