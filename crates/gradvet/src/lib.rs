@@ -47,3 +47,7 @@ pub fn gradgradcheck<I: Tensors<Engine>, O: Tensors<Engine>>(
 ) -> Result<Report, CheckError> {
     checker(function, inputs).gradgradcheck(options)
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/engine.md")]
+struct EngineManual;
