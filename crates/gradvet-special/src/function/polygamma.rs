@@ -81,10 +81,12 @@ impl Fitted {
     }
 
     /// For x < 0, as the sums on both sides of the nearest pole less the part beyond 1 − x.
-    /// It is `None` where they cancel.
+    /// It is `None` where that would lose digits.
     fn reflected(&self, x: f64) -> Option<f64> {
         let (right, left) = (x - x.floor(), x.ceil() - x);
-        if !(self.covers(right) && self.covers(left) && self.covers(1.0 - x)) {
+        // Here x + 1 is rounded, while its term is still large enough to matter.
+        let is_rounded = (-0.5..-0.25).contains(&x);
+        if is_rounded || ![right, left, 1.0 - x].iter().all(|&y| self.covers(y)) {
             return None;
         }
         let (right, left) = (self.at(right), self.at(left) - self.at(1.0 - x));
