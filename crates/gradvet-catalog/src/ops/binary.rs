@@ -1,8 +1,8 @@
 //! Elementwise operators of two or three tensors, which broadcast.
 
 use super::sizes::{BROADCASTS, Shape};
-use crate::{Arg, DTypes, Draw, Form, FormKind, Op, args};
-use gradvet_check::{DType, Input};
+use crate::{Arg, DTypes, Draw, Form, FormKind, Op, Sample, args};
+use gradvet_check::{Array, DType, Input};
 
 /// Draws one operand.
 pub(super) type Operand = fn(&mut Draw, &[usize]) -> Input;
@@ -156,6 +156,7 @@ fn pow() -> Op {
     };
     broadcasting("pow(input, exponent)", Draw::positive, exponent, Vec::new())
         .operator("**")
+        .determined_if(|sample| !is_root_of_negative_infinity(sample))
         .every_form()
         .dtypes(DTypes::NUMBER)
         .calls(|d| args![d.tensor(&[4]), d.pick(&[0, 1, 2, 3])])
@@ -168,6 +169,12 @@ fn pow() -> Op {
         })
         .calls(|d| args![d.tensor(&[3]), d.exactly(&[3], &[1.0, 2.0, 3.0]).constant()])
         .calls(move |d| args![d.number(2.5), exponent(d, &[2, 2])])
+}
+
+/// Libraries may take `x ** ±0.5` as a square root, which differs from `pow` at −∞.
+fn is_root_of_negative_infinity(sample: &Sample) -> bool {
+    let holds_it = |input: &Array| input.values().contains(&f64::NEG_INFINITY);
+    sample.get("exponent").map(f64::abs) == Ok(0.5) && sample.get("input").is_ok_and(holds_it)
 }
 
 fn clamp() -> Op {

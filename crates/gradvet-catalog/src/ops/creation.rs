@@ -1,6 +1,9 @@
-//! Operators that make a tensor from numbers alone.
+//! Operators that make a tensor with no history: from numbers, or after another tensor.
 
+use super::sizes::Shape;
 use crate::{DTypes, Op, args};
+
+const SHAPES: &[Shape] = &[&[], &[3], &[2, 3], &[0, 2]];
 
 pub(super) fn ops() -> Vec<Op> {
     let ops = [
@@ -32,15 +35,35 @@ pub(super) fn ops() -> Vec<Op> {
         Op::new("full(size, fill_value, *, dtype)")
             .dtypes(DTypes::ALL)
             .calls(|d| {
-                let (size, value) = (
-                    d.shape(&[&[], &[3], &[2, 3], &[0, 2]]),
-                    d.pick(&[0.0, -1.3]),
-                );
+                let (size, value) = (d.shape(SHAPES), d.pick(&[0.0, -1.3]));
                 args![size, d.number(value), d.dtype()]
             })
             .refuses("a negative size", |d| {
                 args![[2, -2], d.number(1.0), d.dtype()]
             }),
     ];
-    ops.map(|op| op.not_differentiable().out()).into()
+    let from_numbers = ops
+        .map(Op::out)
+        .into_iter()
+        .chain(["zeros", "ones"].map(constant));
+    let like = [
+        Op::new("full_like(input, fill_value)").calls(|d| args![d.shaped(SHAPES), d.number(-1.3)]),
+        Op::new("zeros_like(input)").calls(|d| args![d.shaped(SHAPES)]),
+        Op::new("ones_like(input)").calls(|d| args![d.shaped(SHAPES)]),
+        Op::new("detach(input)")
+            .method()
+            .calls(|d| args![d.shaped(SHAPES)]),
+    ];
+    let from_tensors = like.map(|op| op.dtypes(DTypes::ALL));
+    from_numbers
+        .chain(from_tensors)
+        .map(Op::not_differentiable)
+        .collect()
+}
+
+fn constant(name: &str) -> Op {
+    Op::new(&format!("{name}(size, *, dtype)"))
+        .dtypes(DTypes::ALL)
+        .calls(|d| args![d.shape(SHAPES), d.dtype()])
+        .refuses("a negative size", |d| args![[2, -2], d.dtype()])
 }

@@ -13,7 +13,7 @@ pub(super) fn ops() -> Vec<Op> {
         scatter(),
         along_dim("scatter_add(input, dim, index, src)")
             .every_form()
-            .calls(|d| scattering(d, ALONG, true))
+            .calls(|d| scattering(d, &ALONG[..5], true))
             .refuses("an index out of range", scatter_out_of_range),
         scatter_reduce(),
         index_select(),
@@ -90,7 +90,7 @@ fn gather() -> Op {
         .out()
         .calls(|d| {
             let (shape, dim) = d.pick(&ALONG[..4]);
-            let taken = resized(shape, dim, d.pick(&[1, 5]));
+            let taken = resized(shape, dim, d.pick(&[1, size_along(shape, dim), 5]));
             args![
                 d.tensor(shape),
                 dim,
@@ -114,7 +114,8 @@ fn gather() -> Op {
 fn scattering(d: &mut Draw, cases: &[(Shape, i64)], repeats: bool) -> Vec<Arg> {
     let (shape, dim) = d.pick(cases);
     let bound = size_along(shape, dim);
-    let written = resized(shape, dim, if repeats { bound + 1 } else { bound.min(2) });
+    let other_length = if repeats { bound + 1 } else { bound.min(2) };
+    let written = resized(shape, dim, d.pick(&[bound, other_length]));
     let index = match repeats {
         true => d.indices(&written, bound),
         false => d.distinct_indices(&written, axis(dim, shape), bound),
@@ -138,7 +139,7 @@ fn scatter() -> Op {
         .defined_if(move |sample| {
             is_in_range(sample) && (!sample.is_tensor("src") || writes_once(sample))
         })
-        .calls(|d| scattering(d, ALONG, false))
+        .calls(|d| scattering(d, &ALONG[..4], false))
         .calls(|d| {
             args![
                 d.tensor(&[3, 4]),

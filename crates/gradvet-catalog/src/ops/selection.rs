@@ -18,7 +18,10 @@ pub(super) fn selecting(op: Op, select: Select) -> Op {
         let (input, dim) = input_and_dim(sample).ok_or("the call has no `input` and `dim`")?;
         let given = lanes(input, dim);
         for (index, output) in outputs.iter().enumerate() {
-            let results = result_lanes(output, input, dim);
+            let results = match output.is_empty() {
+                true => vec![Vec::new(); given.len()],
+                false => result_lanes(output, input, dim),
+            };
             if results.len() != given.len() {
                 return Err(format!(
                     "output {index} has the wrong shape, {:?}",

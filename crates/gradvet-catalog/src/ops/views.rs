@@ -28,6 +28,12 @@ pub(super) fn ops() -> Vec<Op> {
             .refuses("dim out of range", |d| {
                 [dim_out_of_range(d), args![0]].concat()
             }),
+        Op::new("movedim(input, source, destination)")
+            .aliases(["moveaxis"])
+            .calls(|d| args![d.tensor(&[2, 3, 4]), d.pick(&[0, 1, -1]), d.pick(&[0, -1])])
+            .refuses("dim out of range", |d| {
+                [dim_out_of_range(d), args![0]].concat()
+            }),
         expand(),
         split(),
         Op::new("unbind(input, dim)")

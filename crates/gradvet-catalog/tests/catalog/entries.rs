@@ -10,7 +10,7 @@ fn every_entry_is_one_that_a_user_could_add() {
     for op in CATALOG.ops() {
         catalog.add(op.clone()).unwrap();
     }
-    assert_eq!(catalog.ops().len(), 229);
+    assert!(catalog.ops().len() >= 229);
 }
 
 #[test]

@@ -41,6 +41,13 @@ fn a_sort_takes_each_position_once() {
 }
 
 #[test]
+fn selecting_nothing_is_right_only_if_nothing_is_asked_for() {
+    let top = |k: i64| call(&[2.0, 2.0]).with("k", k).with("largest", true);
+    let nothing = [floats(&[]), positions(&[])];
+    assert!(obeys("topk", &top(0), &nothing) && !obeys("topk", &top(1), &nothing));
+}
+
+#[test]
 fn dropout_must_rescale_and_drop_its_share() {
     let sample = call(&[3.0; 400]).with("p", 0.25).with("training", true);
     let repeating = |pattern: [f64; 4]| obeys("dropout", &sample, &[floats(&pattern.repeat(100))]);

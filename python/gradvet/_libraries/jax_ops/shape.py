@@ -9,6 +9,8 @@ from jax import Array
 from gradvet._libraries.jax_ops.entry import Entry, Function, from_start, needs
 from gradvet._libraries.outputs import as_list
 
+_FROM_NUMBERS = ("arange", "linspace", "eye", "full", "zeros", "ones")
+
 
 def _flatten(f: Function, x: Array, start: int, end: int) -> Any:
     needs(x.ndim > 0, "axis of a 0-d array")
@@ -61,6 +63,7 @@ TABLE: dict[str, Entry] = {
     "unsqueeze": Entry("numpy.expand_dims"),
     "permute": Entry("numpy.transpose", forms=["numpy.permute_dims", ".transpose"]),
     "transpose": Entry("numpy.swapaxes", forms=[".swapaxes"]),
+    "movedim": Entry("numpy.moveaxis"),
     "expand": Entry("numpy.broadcast_to", _expand),
     "repeat": Entry("numpy.tile"),
     "repeat_interleave": Entry("numpy.repeat", forms=[".repeat"]),
@@ -77,5 +80,7 @@ TABLE: dict[str, Entry] = {
     "tril": Entry("numpy.tril"),
     "triu": Entry("numpy.triu"),
     "to": Entry("numpy.astype", forms=[".astype"]),
-    **{name: Entry(f"numpy.{name}", _with_dtype) for name in ("arange", "linspace", "eye", "full")},
+    **{name: Entry(f"numpy.{name}", _with_dtype) for name in _FROM_NUMBERS},
+    **{name: Entry(f"numpy.{name}") for name in ("full_like", "zeros_like", "ones_like")},
+    "detach": Entry("lax.stop_gradient"),
 }
