@@ -16,6 +16,7 @@
 /// - `x as T` takes `impl Into<T>`. Each type implements `Param`. A default, anything that converts
 ///   to an `Arg`, applies to calls by name.
 /// - The parameter called `input`, wherever it stands, is `self` in the method and in-place forms.
+/// - `out_pair` is `out` for an operator with two results.
 /// - Each alias gets every form. `overloads` names the operator that is the same in PyTorch.
 macro_rules! operators {
     (namespace $namespace:literal; $(
@@ -146,6 +147,23 @@ macro_rules! form {
             #[allow(clippy::too_many_arguments)]
             pub fn [<$name _out>]($($arg: $($given)+,)* out: &mut $crate::Tensor) -> $crate::Result<()> {
                 $crate::dispatch::forms::store(stringify!([<$name _out>]), out, $canonical($($arg),*), true)
+            }
+        }
+    };
+
+    (@call out_pair $name:ident [$({ $_:ident $arg:ident $given:tt ($type:ty) })*]) => {
+        ($crate::dispatch::Form::Out, |args| {
+            $(let $arg = args.next::<$type>()?;)*
+            let mut out = $crate::dispatch::forms::pair(args.next::<&[$crate::Tensor]>()?)?;
+            pastey::paste!([<$name _out>])($($arg,)* &mut out)?;
+            Ok(vec![out.0, out.1])
+        })
+    };
+    (@item out_pair ($canonical:ident $name:ident $result:tt) [$({ $_:ident $arg:ident ($($given:tt)+) $type:tt })*]) => {
+        pastey::paste! {
+            #[doc = concat!("[`", stringify!($canonical), "()`], stored in `out`. Each tensor must be empty or of its result's shape.")]
+            pub fn [<$name _out>]($($arg: $($given)+,)* out: &mut ($crate::Tensor, $crate::Tensor)) -> $crate::Result<()> {
+                $crate::dispatch::forms::store_pair(stringify!([<$name _out>]), out, $canonical($($arg),*))
             }
         }
     };

@@ -39,6 +39,31 @@ pub(crate) fn store(
     checked().map_err(|error| error.within(form))
 }
 
+/// [`store`] for two results. After an error neither target has changed.
+pub(crate) fn store_pair(
+    form: &'static str,
+    targets: &mut (Tensor, Tensor),
+    results: Result<(Tensor, Tensor)>,
+) -> Result<()> {
+    let (first, second) = results.map_err(|error| error.within(form))?;
+    let mut stored = targets.clone();
+    store(form, &mut stored.0, Ok(first), true)?;
+    store(form, &mut stored.1, Ok(second), true)?;
+    *targets = stored;
+    Ok(())
+}
+
+/// The `out` of a call by name to an operator with two results.
+pub(crate) fn pair(out: &[Tensor]) -> Result<(Tensor, Tensor)> {
+    ensure!(
+        out.len() == 2,
+        Argument,
+        "`out` must hold 2 tensors, got {}",
+        out.len()
+    );
+    Ok((out[0].clone(), out[1].clone()))
+}
+
 /// The tensor that a form changed, as the result of a call by name.
 #[inline(never)]
 pub(crate) fn changed(target: Tensor, outcome: Result<()>) -> Result<Vec<Tensor>> {

@@ -18,6 +18,7 @@ mod syntax;
 
 pub use linalg::{
     cross, cross_out, det, inv as inverse, inv_out as inverse_out, pinv as pinverse, slogdet,
+    slogdet_out,
 };
 pub use random::Generator;
 

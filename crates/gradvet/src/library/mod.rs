@@ -143,9 +143,18 @@ fn into_out(
     mut keywords: Keywords,
     dtype: Option<gradvet_tensor::DType>,
 ) -> Result<Vec<Tensor>> {
-    let result = &dispatch::call(name, dispatch::Form::Function, &[], &keywords)?[0];
-    let out = gradvet_tensor::full(result.shape(), STALE, dtype.unwrap_or(result.dtype()))?;
-    keywords.push(("out", out.into()));
+    let stale = |result: &Tensor| {
+        gradvet_tensor::full(result.shape(), STALE, dtype.unwrap_or(result.dtype()))
+    };
+    let out = match &dispatch::call(name, dispatch::Form::Function, &[], &keywords)?[..] {
+        [result] => stale(result)?.into(),
+        results => results
+            .iter()
+            .map(stale)
+            .collect::<Result<Vec<_>>>()?
+            .into(),
+    };
+    keywords.push(("out", out));
     dispatch::call(name, dispatch::Form::Out, &[], &keywords)
 }
 

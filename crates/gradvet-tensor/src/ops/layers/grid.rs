@@ -12,7 +12,7 @@ choices! {
         Bilinear = "bilinear",
         /// The nearest pixel.
         Nearest = "nearest",
-        /// Cubic convolution, for two spatial dimensions.
+        /// Cubic convolution along each spatial dimension.
         Bicubic = "bicubic",
     }
 }
@@ -126,7 +126,6 @@ operators! {
         let rank = shape.len() - first_spatial(input, shape.len() - 2)?;
         let fits = given.len() == shape.len() && given[0].guard_eq(shape[0]) && given[rank + 1].guard_eq(rank);
         ensure!(fits, Shape, "a grid of shape {given:?} does not suit an input of shape {shape:?}");
-        ensure!(mode != GridMode::Bicubic || rank == 2, Shape, "bicubic sampling needs an input of rank 4, got shape {shape:?}");
         let sampler = Sampler { mode, padding: padding_mode, align_corners };
         let values = input.float_widened(|x| sampler.sample(x, &beside(x, "grid", grid)?.flatten(1, -2)?))?;
         values.reshaped(&Shape::join(&[&shape[..2], &given[1..=rank]]))

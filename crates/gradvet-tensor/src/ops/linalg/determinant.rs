@@ -118,7 +118,7 @@ operators! {
     }
 
     /// The determinant's sign or phase, and the logarithm of its absolute value: 0 and −∞ if singular.
-    fn slogdet(input: &Tensor) -> (Tensor, Tensor) [method] {
+    fn slogdet(input: &Tensor) -> (Tensor, Tensor) [method, out_pair] {
         order(input)?;
         let [sign, logarithm] = Slogdet.factors(&widen(input)?)?;
         Ok((sign.cast(input.dtype())?, logarithm.cast(input.dtype().to_real())?))

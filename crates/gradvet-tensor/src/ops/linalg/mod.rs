@@ -14,7 +14,7 @@ pub(crate) mod spectral;
 pub(crate) mod systems;
 pub(crate) mod vectors;
 
-pub use determinant::{det, slogdet};
+pub use determinant::{det, slogdet, slogdet_out};
 pub use exponential::matrix_exp;
 pub use factor::{QrMode, cholesky, cholesky_out, qr};
 pub use pseudoinverse::{lstsq, pinv, pinv_out};

@@ -99,14 +99,14 @@ operators! {
     }
 
     /// The elements in order along `dim`, and their [`argsort`].
-    fn sort(input: &Tensor, dim: i64 = -1, descending: bool = false, stable: bool = false) -> (Tensor, Tensor) [method] {
+    fn sort(input: &Tensor, dim: i64 = -1, descending: bool = false, stable: bool = false) -> (Tensor, Tensor) [method, out_pair] {
         let positions = argsort(input, dim, descending, stable)?;
         Ok((input.gather(dim, &positions)?, positions))
     }
 
     /// The `k` largest or smallest elements along `dim`, and their positions. They are in order
     /// whatever `sorted` says.
-    fn topk(input: &Tensor, k as Dim, dim: i64 = -1, largest: bool = true, sorted: bool = true) -> (Tensor, Tensor) [method] {
+    fn topk(input: &Tensor, k as Dim, dim: i64 = -1, largest: bool = true, sorted: bool = true) -> (Tensor, Tensor) [method, out_pair] {
         let _ = sorted;
         let positions = positions(input, dim, largest, Some(k))?;
         Ok((input.gather(dim, &positions)?, positions))
