@@ -38,6 +38,9 @@ impl<'a> Request<'a> {
     pub fn call(self) -> Result<Call<'a>, CallError> {
         let Self { view, inputs } = self;
         let outputs = view.eval(&arrays(&inputs))?;
+        if view.transforms.is_empty() && view.session.output_count.get() == 0 {
+            view.session.output_count.set(outputs.len());
+        }
         let declared_constant = |at| {
             view.order() == 0
                 && at < view.session.output_count.get()

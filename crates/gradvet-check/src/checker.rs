@@ -186,11 +186,7 @@ impl<'a> Checker<'a> {
             view: session.view(),
             inputs: self.inputs.iter().map(floating).collect(),
         };
-        let given = request
-            .call()
-            .map_err(|error| stopped(error, Error::Call))?;
-        session.output_count.set(given.outputs.len());
-        Ok(given)
+        request.call().map_err(|error| stopped(error, Error::Call))
     }
 
     /// The checks to run, in order.

@@ -35,7 +35,7 @@ pub(crate) struct Session<'a> {
     pub inner: RefCell<HashMap<(Vec<Transform>, DType), InnerPrecision>>,
     /// The operators that were batched by a loop since this was last emptied.
     pub fallback_loops: RefCell<BTreeSet<String>>,
-    /// How many outputs the function itself has.
+    /// How many outputs the function itself has, from its first call on.
     pub output_count: Cell<usize>,
     work: Cell<u64>,
     interrupted: Cell<bool>,
@@ -55,7 +55,7 @@ impl<'a> Session<'a> {
                 .collect(),
             inner: RefCell::default(),
             fallback_loops: RefCell::default(),
-            output_count: Cell::new(1),
+            output_count: Cell::new(0),
             work: Cell::new(0),
             interrupted: Cell::new(false),
         }

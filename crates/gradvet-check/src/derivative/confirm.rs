@@ -1,15 +1,15 @@
 //! The careful judgement of one projection. Only this can call a finite derivative wrong, and
 //! it does so only after every innocent explanation of a gap has been measured and ruled out.
 
-use super::fit::{POWERS, fit};
+use super::fit::{Fit, POWERS, fit};
 use super::grain::coarsest_grain;
 use super::line::Line;
 use super::site::{Extent, Mode, Projection, Site};
 use super::subgradient;
 use super::window::{self, Noise, Window};
 use crate::explore::ordinary;
-use crate::precision::{Sum, coarser, deviation, median, slack};
-use crate::{DType, Rng};
+use crate::precision::{Sum, coarser, deviation, is_half, median, slack};
+use crate::{Array, DType, Rng};
 
 /// How many times the claim is asked for again to measure its noise.
 const REPEATS: usize = 10;
@@ -85,7 +85,7 @@ impl<'s, 'a> Hearing<'s, 'a> {
     }
 
     /// The claim at `point`.
-    pub fn claim_at(&self, point: &[crate::Array]) -> Option<f64> {
+    pub fn claim_at(&self, point: &[Array]) -> Option<f64> {
         let claim = self
             .line
             .site
@@ -93,39 +93,45 @@ impl<'s, 'a> Hearing<'s, 'a> {
         claim.total.is_finite().then_some(claim.total)
     }
 
-    /// The claim a few ulps away, with its cotangent or tangent rescaled so that it rounds anew.
+    /// The claim at `point`, with its cotangent or tangent scaled by `factor` so that it rounds anew.
+    fn rescaled_claim(&self, point: &[Array], factor: f64) -> Option<f64> {
+        let mut scaled = self.line.projection.clone();
+        let seed = if self.mode == Mode::Reverse {
+            &mut scaled.weights
+        } else {
+            &mut scaled.direction
+        };
+        seed.iter_mut().flatten().for_each(|value| *value *= factor);
+        let claim = self.line.site.claim(self.mode, point, &scaled)?;
+        Some(claim.total / factor).filter(|claim| claim.is_finite())
+    }
+
+    /// The claim a few ulps away.
     fn claims_nearby(&self, rng: &mut Rng) -> Vec<f64> {
         let site = self.line.site;
-        let repeat = |_| {
-            let (factor, mut scaled) = (rng.uniform(0.75, 1.0), self.line.projection.clone());
-            let seed = if self.mode == Mode::Reverse {
-                &mut scaled.weights
-            } else {
-                &mut scaled.direction
-            };
-            seed.iter_mut().flatten().for_each(|value| *value *= factor);
-            let point = site.nearby(4.0 * site.judged.format().epsilon(), rng);
-            Some(site.claim(self.mode, &point, &scaled)?.total / factor)
-                .filter(|claim| claim.is_finite())
-        };
+        let format = site.judged.format();
+        let size = format.epsilon() * if is_half(format) { 1.5 } else { 8.0 };
+        let repeat =
+            |_| self.rescaled_claim(&site.nearby(size, rng), 1.0 + size * rng.uniform(-2.0, 2.0));
         (0..REPEATS).filter_map(repeat).collect()
     }
 
     /// How much the claim varies within the window in a way that a fit across it cannot see.
     /// A ripple too small to show in the values can still have a large slope.
-    fn ripple(&self, window: &Window, at_origin: f64, rng: &mut Rng) -> f64 {
-        let sample = |step| Some((step / window.width, self.claim_at(&self.line.point(step))?));
-        let samples: Vec<_> = window::steps(window.width, 5, rng)
-            .into_iter()
-            .filter_map(sample)
-            .collect();
-        fit(&POWERS[..4], &samples).map_or(f64::INFINITY, |fit| {
-            2.0 * (fit.coefficients[0] - at_origin).abs() + DEVIATIONS * fit.scatter
+    ///
+    /// The claim at the origin may be wrong at that point alone, so the fit may also match
+    /// `beside`, the claim next to it.
+    fn ripple(&self, window: &Window, beside: f64, rng: &mut Rng) -> f64 {
+        let sample = |step| self.claim_at(&self.line.point(step));
+        cubic_across(&sample, window.width, rng).map_or(f64::INFINITY, |fit| {
+            let misses = |claim: f64| (fit.coefficients[0] - claim).abs();
+            2.0 * misses(beside).min(misses(self.claim.total)) + DEVIATIONS * fit.scatter
         })
     }
 
-    /// The noise of a backward pass that works in a coarser format than its dtype.
-    fn claim_grain(&self, noise: f64, rng: &mut Rng) -> f64 {
+    /// The noise of a backward pass that works in a coarser format than its dtype, if that could
+    /// be as much as `wanted`.
+    fn claim_grain(&self, noise: f64, wanted: f64, rng: &mut Rng) -> Option<f64> {
         let site = self.line.site;
         let every = site.random_direction(None, super::Scaling::Relative, rng);
         let jointly = Projection {
@@ -133,25 +139,41 @@ impl<'s, 'a> Hearing<'s, 'a> {
             weights: self.line.projection.weights.clone(),
         };
         let line = Line::new(site, &jointly);
-        let sample = |step| self.claim_at(&line.point(step));
+        let sample =
+            |step: f64| self.rescaled_claim(&line.point(step), 1.0 + 0.7 * step / line.reach);
+        // Many roundings add up to more than one jump, and the scatter has their sum.
+        let mut scatter =
+            |width| cubic_across(&sample, width, rng).map_or(f64::INFINITY, |fit| fit.scatter);
+        if is_half(site.judged.format()) || 4.0 * DEVIATIONS * scatter(line.reach / 16.0) < wanted {
+            return None;
+        }
         let least = noise.max(site.claim_format().epsilon() * self.claim.norm());
-        let Some((jump, length)) = coarsest_grain(&line, &sample, site.judged.format(), least)
-        else {
-            return 0.0;
-        };
-        // Many roundings add up to more than one jump.
-        let samples = window::steps(length, 6, rng).into_iter();
-        let samples: Vec<_> = samples
-            .filter_map(|step| Some((step / length, sample(step)?)))
-            .collect();
-        let scatter = fit(&POWERS[..4], &samples).map_or(0.0, |fit| fit.scatter);
+        let (jump, length) = coarsest_grain(&line, &sample, site.judged.format(), least)?;
+        let noise = DEVIATIONS * scatter(length).max(jump);
         // The gradient of a function with many kinks has dense jumps too, but they are not rounding.
-        let most = slack(DType::BF16)
-            * self
-                .claim
-                .norm()
-                .max(usual_size(site, self.mode, self.line.projection, rng));
-        (DEVIATIONS * scatter.max(jump)).min(most)
+        let size = self
+            .claim
+            .norm()
+            .max(usual_size(site, self.mode, self.line.projection, rng));
+        Some(noise.min(slack(DType::BF16) * size))
+    }
+
+    /// What rounding leaves of a derivative that cancels to zero everywhere, as that of
+    /// `sin² + cos²` does. Its terms are as large as the value, or as the step.
+    fn residue(&self, window: &Window) -> f64 {
+        /// Roundings in each term.
+        const ROUNDINGS: f64 = 8.0;
+        let line = &self.line;
+        let terms = line.height / line.reach + line.length;
+        let residue = ROUNDINGS
+            * line.site.claim_format().epsilon()
+            * terms
+            * (line.moving_count() as f64).sqrt();
+        if window.slope.abs() <= window.error {
+            residue
+        } else {
+            0.0
+        }
     }
 
     /// The ruling when the gap is within `tolerance`.
@@ -162,7 +184,8 @@ impl<'s, 'a> Hearing<'s, 'a> {
         let got = self.claim.total.abs();
         let zero = level
             && window.slope.abs() <= window.error
-            && (got == 0.0 || got <= DEVIATIONS * deviation(&self.claims_nearby(rng)));
+            && (got <= self.residue(window)
+                || got <= DEVIATIONS * deviation(&self.claims_nearby(rng)));
         Ruling::Holds(if zero {
             0.0
         } else {
@@ -183,7 +206,12 @@ impl<'s, 'a> Hearing<'s, 'a> {
             return UNJUDGED;
         };
         let (gap, tolerance) = (self.gap(&best), self.tolerance(&best));
-        if gap <= tolerance {
+        trace!(
+            "n {} got {} gap {gap} tol {tolerance} {windows:?}",
+            self.line.moving_count(),
+            self.claim.total
+        );
+        if gap <= tolerance + self.residue(&best) {
             return self.holds(&best, tolerance, rng);
         }
         let excused = |by: f64| Ruling::Holds(resolution(tolerance + by, best.slope));
@@ -208,11 +236,13 @@ impl<'s, 'a> Hearing<'s, 'a> {
         } else {
             deviation(&nearby)
         };
-        let mut excuse = DEVIATIONS * claim_noise
-            + floor(site, self.mode, self.line.projection, self.extent, rng);
+        let cancellation =
+            |rng: &mut Rng| floor(site, self.mode, self.line.projection, self.extent, rng);
+        let mut excuse = DEVIATIONS * claim_noise + cancellation(rng);
         if best.kink == 0.0 && gap > tolerance + excuse {
             excuse += self.ripple(&witness, median(nearby.clone()), rng);
         }
+        trace!("steady {steady} noise {claim_noise} excuse {excuse} {nearby:?}");
         if gap <= tolerance + excuse {
             return excused(excuse);
         }
@@ -220,9 +250,13 @@ impl<'s, 'a> Hearing<'s, 'a> {
             return UNJUDGED;
         }
 
-        site.measure_inner(rng);
-        excuse += floor(site, self.mode, self.line.projection, self.extent, rng)
-            + self.claim_grain(claim_noise, rng);
+        if site.inner().is_none() && site.measure_inner(rng).format != site.valued.format() {
+            excuse += cancellation(rng);
+        }
+        excuse += self
+            .claim_grain(claim_noise, gap - tolerance - excuse, rng)
+            .unwrap_or(0.0);
+        trace!("then excuse {excuse} {:?}", site.inner());
         if gap <= self.tolerance(&best) + excuse {
             return excused(excuse + gap);
         }
@@ -248,6 +282,13 @@ impl<'s, 'a> Hearing<'s, 'a> {
         rng: &mut Rng,
     ) -> Option<Ruling> {
         let line = &self.line;
+        // A window that spans many treads of any staircase, and refutes the claim too, settles it.
+        let wide = window::measure(line, noise, line.reach / 2.0, rng).filter(|wide| !wide.flat);
+        if wide.is_some_and(|wide| {
+            (wide.slope - seen.slope).abs() + wide.radius() < self.gap(seen) / 2.0
+        }) {
+            return None;
+        }
         let rounding =
             noise.format.epsilon() * (line.height + line.unit * seen.slope.abs()) + line.underflow;
         let sample = |step| line.rise(&line.point(step));
@@ -269,6 +310,15 @@ impl<'s, 'a> Hearing<'s, 'a> {
         }
         (self.gap(&best) <= tolerance).then(|| Ruling::Holds(resolution(tolerance, best.slope)))
     }
+}
+
+/// A cubic through samples across `[-width, width]`.
+fn cubic_across(sample: &impl Fn(f64) -> Option<f64>, width: f64, rng: &mut Rng) -> Option<Fit> {
+    let steps = window::steps(width, 5, rng).into_iter();
+    let samples: Vec<_> = steps
+        .filter_map(|step| Some((step / width, sample(step)?)))
+        .collect();
+    fit(&POWERS[..4], &samples)
 }
 
 /// How large the projection's terms are at ordinary points: of magnitude 1, or of the given one.

@@ -5,6 +5,7 @@ use crate::array::binade;
 use crate::precision::{coarser, is_half, typical};
 use crate::rng::{mix, signed};
 use crate::{Array, Input, Rng};
+use std::collections::HashSet;
 
 /// How a direction is scaled to the input's elements.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,6 +19,9 @@ pub(crate) enum Scaling {
 
 /// In [`Scaling::Blended`], the least that an element moves, as a share of a typical one.
 const LEAST_SHARE: f64 = 0.25;
+/// Ties are parted one by one only in inputs up to this size, and by up to this many ulps.
+const MOST_PARTED: usize = 4096;
+const MOST_NUDGES: usize = 16;
 
 /// The length on which each element of `input` is moved. One that cannot move has 0.
 pub(super) fn scales(input: &Input, scaling: Scaling) -> Vec<f64> {
@@ -110,13 +114,31 @@ impl Site<'_> {
         direction
     }
 
-    /// The point, moved at random by `size` of each element's scale.
+    /// The point, moved at random by up to `size` of each element's scale. No element stays where
+    /// it was, and equal ones part, however the move is rounded.
     pub(super) fn nearby(&self, size: f64, rng: &mut Rng) -> Vec<Array> {
         let direction = self.direction(
             Scaling::Relative,
             |_| true,
             |_, _, _| rng.uniform(-1.0, 1.0),
         );
-        self.moved(&self.point(), &direction, size)
+        let mut point = self.moved(&self.point(), &direction, size);
+        let mut taken = HashSet::new();
+        for ((&at, input), part) in self.judged.wrt.iter().zip(self.inputs()).zip(&direction) {
+            if !input.is_elementwise() || part.len() > MOST_PARTED {
+                continue;
+            }
+            let (dtype, moved) = (self.judged.inputs[at].array.dtype(), point[at].values());
+            let parted = |place: usize, old: f64| {
+                let onward = |x: &f64| Some(dtype.round(x + dtype.ulp(*x).copysign(part[place])));
+                let mut places = std::iter::successors(Some(dtype.round(moved[place])), onward)
+                    .take(MOST_NUDGES);
+                places
+                    .find(|&new| new != old && taken.insert((old.to_bits(), new.to_bits())))
+                    .unwrap_or(moved[place])
+            };
+            point[at] = input.mapped(parted).array;
+        }
+        point
     }
 }

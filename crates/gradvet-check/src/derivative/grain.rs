@@ -9,7 +9,7 @@ use super::direction::Scaling;
 use super::line::Line;
 use super::site::{Projection, Site, restricted, support};
 use crate::explore::ordinary;
-use crate::precision::{FORMATS, median};
+use crate::precision::{FORMATS, is_half, median};
 use crate::{DType, Rng};
 
 /// Where an interval is cut. Uneven, so that even treads do not give even rises.
@@ -101,22 +101,16 @@ pub(super) fn coarsest_grain(
     format: DType,
     noise: f64,
 ) -> Option<(f64, f64)> {
-    /// Treads wider than about this share of the reach are part of the function.
-    const WIDEST: f64 = 0.125;
+    /// The lengths that are searched, as powers of two of the reach. Treads wider than the longest
+    /// are part of the function. Jumps show in a length from two treads to the tread's square
+    /// root, where curvature hides them, so these leave no gap.
+    const LENGTHS: [i32; 5] = [-34, -22, -13, -7, -3];
     let narrowest = 64.0 * format.epsilon() * line.unit;
-    let widest = (WIDEST * line.reach).min(line.limit / 4.0);
-    let lengths = std::iter::successors(Some(widest), |length| Some(length / 16.0));
-    let lengths: Vec<f64> = lengths
-        .take_while(|&length| length >= narrowest)
-        .take(16)
-        .collect();
+    let lengths = LENGTHS.map(|power| (2f64.powi(power) * line.reach).min(line.limit / 4.0));
     let mut grain: Option<(f64, f64)> = None;
-    for &length in lengths.iter().rev() {
-        match dense_jumps(sample, length, grain.map_or(noise, |(jump, _)| jump)) {
-            Some(jump) => grain = Some((jump, length)),
-            None if line.site.judged.view.session.interrupted() => break,
-            None => {}
-        }
+    for length in lengths.into_iter().filter(|&length| length >= narrowest) {
+        let jump = dense_jumps(sample, length, grain.map_or(noise, |(jump, _)| jump));
+        grain = jump.map(|jump| (jump, length)).or(grain);
     }
     grain
 }
@@ -131,7 +125,7 @@ impl Site<'_> {
         let mut coarser = FORMATS
             .into_iter()
             .rev()
-            .filter(|format| format.epsilon() > own.epsilon());
+            .filter(|format| format.epsilon() > own.epsilon() && !is_half(own));
         let format = coarser.find(|&format| (0..2).any(|_| self.rounds_to(format, 1.0, rng)));
         let floating =
             format.is_some_and(|format| (0..2).any(|_| self.rounds_to(format, 1.0 / 512.0, rng)));

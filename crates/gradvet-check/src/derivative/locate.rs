@@ -4,12 +4,16 @@ use super::confirm::{self, Refutation, Ruling};
 use super::screen::Reading;
 use super::site::{Extent, Mode, Parts, Projection, Site, restricted, support};
 use super::step_ladder::{self, Slopes};
-use crate::Rng;
+use crate::{Array, Rng};
 
 pub(super) enum Pursuit {
     /// The suspicion came to nothing, at this resolution.
     Cleared(f64),
     Confirmed(Projection, Refutation),
+}
+
+fn keeps_gap(part: &Reading, whole: &Reading) -> bool {
+    part.gap >= whole.gap / 4.0 && part.excess() >= (whole.excess() / 2.0).min(1.0)
 }
 
 /// Halves `places` for as long as one half keeps the gap. Neither does where a fault needs
@@ -18,13 +22,11 @@ fn bisect(
     mut places: Vec<(usize, usize)>,
     read: impl Fn(&[(usize, usize)]) -> Option<Reading>,
 ) -> Vec<(usize, usize)> {
-    let Some(mut whole) = read(&places) else {
+    let Some(mut whole) = (places.len() > 1).then(|| read(&places)).flatten() else {
         return places;
     };
     while places.len() > 1 {
-        let keeps = |half: &Reading| {
-            half.gap >= whole.gap / 4.0 && half.excess() >= (whole.excess() / 2.0).min(1.0)
-        };
+        let keeps = |half: &Reading| keeps_gap(half, &whole);
         let (first, second) = places.split_at(places.len() / 2);
         let mut halves = Vec::new();
         for half in [first, second] {
@@ -92,10 +94,27 @@ fn on_inputs(site: &Site<'_>, mode: Mode, projection: &Projection) -> Projection
             &step_ladder::climb(site, &half.direction, site.slack()),
         )
     };
+    let mut places = support(&projection.direction);
+    // A row of a Jacobian is often sparse, and the library's own row says where to look first.
+    let row = (mode == Mode::Reverse).then(|| {
+        site.derivative(mode, &site.point(), &projection.weights)
+            .ok()
+    });
+    if let Some(row) = row.flatten() {
+        let row: Vec<_> = row.iter().map(Array::values).collect();
+        let claimed: Vec<_> = places
+            .iter()
+            .copied()
+            .filter(|&(part, at)| row[part][at] != 0.0)
+            .collect();
+        let kept = || Some(keeps_gap(&reading(&claimed)?, &reading(&places)?));
+        if (1..places.len() / 8).contains(&claimed.len()) && kept() == Some(true) {
+            places = claimed;
+        }
+    }
     // In order of value, so that equal elements stay in one half.
     let values: Vec<_> = site.inputs().map(|input| input.array.values()).collect();
-    let mut places = support(&projection.direction);
-    places.sort_by(|a, b| values[a.0][a.1].abs().total_cmp(&values[b.0][b.1].abs()));
+    places.sort_by_cached_key(|&(part, at)| values[part][at].abs().to_bits());
     keeping(&bisect(places, reading))
 }
 
@@ -131,28 +150,43 @@ pub(super) fn pursue(
     slopes: &[Slopes],
     rng: &mut Rng,
 ) -> Pursuit {
+    /// Up to this many elements, a careful look costs less than a bisection.
+    const FEW: usize = 10_000;
     let row = on_outputs(site, mode, suspect, slopes);
-    if let Ruling::Holds(resolution) = confirm::judge(site, mode, &row, Extent::OneTerm, rng) {
+    if row.direction.iter().map(Vec::len).sum::<usize>() <= FEW
+        && let Ruling::Holds(resolution) = confirm::judge(site, mode, &row, Extent::OneTerm, rng)
+    {
         return Pursuit::Cleared(resolution);
     }
     settle(site, mode, &row, rng)
 }
 
-/// Narrows the inputs of a projection that was refuted once, and judges it again.
-pub(super) fn settle(site: &Site<'_>, mode: Mode, refuted: &Projection, rng: &mut Rng) -> Pursuit {
-    let entry = on_inputs(site, mode, refuted);
+/// Narrows the inputs of a suspect projection, and judges what is left.
+pub(super) fn settle(site: &Site<'_>, mode: Mode, suspect: &Projection, rng: &mut Rng) -> Pursuit {
+    let entry = on_inputs(site, mode, suspect);
     let mut resolution = f64::INFINITY;
+    let whole_holds = |rng: &mut Rng| {
+        matches!(
+            confirm::judge(site, mode, suspect, Extent::OneTerm, rng),
+            Ruling::Holds(_)
+        )
+    };
     for projection in [plain(&entry), entry] {
         match confirm::judge(site, mode, &projection, Extent::AllTerms, rng) {
+            // One element may be too little to move a large sum that is rounded coarsely.
+            Ruling::Refuted(refutation) if refutation.window.flat && whole_holds(rng) => {
+                return Pursuit::Cleared(resolution);
+            }
+
             Ruling::Refuted(refutation) => return Pursuit::Confirmed(projection, refutation),
             Ruling::Holds(this) => resolution = this,
         }
     }
     // One entry can be too faint to measure where the sum of many is not. That sum is trusted
     // only where it is smooth: at a kink, too many subgradients are valid to search them all.
-    match confirm::judge(site, mode, refuted, Extent::AllTerms, rng) {
+    match confirm::judge(site, mode, suspect, Extent::AllTerms, rng) {
         Ruling::Refuted(refutation) if !refutation.at_kink && refutation.window.kink == 0.0 => {
-            Pursuit::Confirmed(refuted.clone(), refutation)
+            Pursuit::Confirmed(suspect.clone(), refutation)
         }
         _ => Pursuit::Cleared(resolution),
     }

@@ -292,6 +292,10 @@ impl Survey<'_, '_> {
         };
         let flat = weighted()
             .all(|(_, slopes)| !slopes.moves && slopes.error.iter().all(|error| error.is_finite()));
+        trace!(
+            "screen {:?} gap {} tol {} exp {}",
+            self.mode, reading.gap, reading.tolerance, reading.expected
+        );
         Ok(if flat && claim.largest == 0.0 {
             0.0
         } else {
@@ -382,7 +386,9 @@ impl Survey<'_, '_> {
         let weights = site.center().enumerate().map(weight).collect();
         let direction = site.random_direction(sounding.input, Scaling::Relative, rng);
         let mut projection = Projection { direction, weights };
-        let Some(got) = self.derivative(projection.seed_and_other(mode).0, rng)? else {
+        // The signs come from a point nearby, lest they line up the claim's own rounding errors.
+        let nearby = site.nearby(4.0 * site.claim_format().epsilon(), rng);
+        let Ok(got) = site.derivative(mode, &nearby, projection.seed_and_other(mode).0) else {
             return Ok(f64::INFINITY);
         };
         let random = projection.clone();

@@ -26,8 +26,9 @@ pub(super) struct Window {
     pub kink: f64,
     /// The uncertainty of both.
     pub error: f64,
+    /// Whether the values did not change at all.
+    pub flat: bool,
     scatter: f64,
-    flat: bool,
 }
 
 impl Window {

@@ -155,9 +155,8 @@ pub(crate) fn replay(
         view: session.view(),
         inputs: finding.inputs[..session.arity()].to_vec(),
     };
-    if let Ok(call) = plain.call() {
-        session.output_count.set(call.outputs.len());
-    }
+    // The first call tells the session how many outputs there are; a refusal shows again below.
+    let _ = plain.call();
     match attempt(&request, finding, &mut rng)? {
         Outcome::Fault(mut fault) => {
             diagnose::diagnose(

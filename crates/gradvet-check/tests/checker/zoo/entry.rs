@@ -204,7 +204,11 @@ impl Entry {
 
     /// Checks the function as a user would, with the default options.
     pub fn check(&self, seed: u64) -> Result<Report, Error> {
-        let options = Options::new().seed(seed).order(self.order);
+        // Shrinking changes no verdict, so one seed of it is enough.
+        let options = Options::new()
+            .seed(seed)
+            .order(self.order)
+            .shrink(seed == 0);
         Checker::new(&self.subject.clone(), self.inputs(seed))
             .options(options)
             .run()

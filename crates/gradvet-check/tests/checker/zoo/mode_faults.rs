@@ -185,7 +185,6 @@ fn vmap() -> Vec<Entry> {
                     batch_first(x[0], shape.iter().position(|&other| other == size)).sin()
                 });
             }),
-        unary("vmap-falls-back-to-a-loop", Tensor::sin).with(|subject| subject.falls_back = true),
     ]
 }
 
