@@ -37,6 +37,8 @@ pub(crate) struct Session<'a> {
     pub fallback_loops: RefCell<BTreeSet<String>>,
     /// How many outputs the function itself has, from its first call on.
     pub output_count: Cell<usize>,
+    /// While this is set, a gap counts as a fault without the search for innocent explanations.
+    pub hasty: Cell<bool>,
     work: Cell<u64>,
     interrupted: Cell<bool>,
 }
@@ -56,6 +58,7 @@ impl<'a> Session<'a> {
             inner: RefCell::default(),
             fallback_loops: RefCell::default(),
             output_count: Cell::new(0),
+            hasty: Cell::new(false),
             work: Cell::new(0),
             interrupted: Cell::new(false),
         }

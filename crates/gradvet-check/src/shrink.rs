@@ -3,10 +3,11 @@
 use crate::array::unravel;
 use crate::call::Call;
 use crate::derivative::{Depth, Scaling};
-use crate::explore::{Axis, Explorer, Point, axes, element_count, resized};
+use crate::explore::{Axis, Explorer, Point, axes, companions, element_count, resized};
 use crate::outcome::{Fault, Outcome};
 use crate::plan::{Fill, Trial};
 use crate::{Input, Rng};
+use std::mem::replace;
 
 /// The work that shrinking may take, in elements evaluated: some 30,000 calls on small inputs,
 /// or a few dozen on a million elements.
@@ -21,6 +22,8 @@ struct Shrinker<'s, 'a> {
     trial: Trial,
     base: Call<'a>,
     fault: Box<Fault>,
+    /// The states since the last one that was confirmed, that one first.
+    earlier: Vec<(Call<'a>, Trial, Box<Fault>)>,
     deadline: u64,
     rng: &'s mut Rng,
 }
@@ -49,39 +52,60 @@ impl<'a> Shrinker<'_, 'a> {
         session.work() > self.deadline || session.interrupted()
     }
 
-    /// Moves to `point` and `trial` if the fault shows there too.
-    fn accept(&mut self, point: Point, trial: Trial) -> bool {
-        let Some(base) = (!self.spent())
-            .then(|| self.explorer.visit(point))
-            .flatten()
-        else {
-            return false;
-        };
+    /// The fault that `trial` shows at `base`, if it is of the same kind.
+    fn fault_at(&mut self, base: &Call<'a>, trial: &Trial, hasty: bool) -> Option<Box<Fault>> {
         let depth = Depth {
             apart: true,
             kinks: true,
             ..Depth::explored(2, Scaling::Blended)
         };
         // A fault too faint for the ladder was found by a careful look, and needs one again.
-        let faint =
-            self.fault.finding.entry.as_ref().is_some_and(|entry| {
-                (entry.got - entry.expected).abs() < 100.0 * entry.uncertainty
-            });
+        let entry = self.fault.finding.entry.as_ref();
+        let faint = entry
+            .is_some_and(|entry| (entry.got - entry.expected).abs() < 100.0 * entry.uncertainty);
         let zero_seeds = self.fault.output.is_none();
-        match trial.attempt(
-            &base,
+        base.view.session.hasty.set(hasty);
+        let outcome = trial.attempt(
+            base,
             Depth {
                 resolve: faint,
                 zero_seeds,
                 ..depth
             },
             self.rng,
-        ) {
-            Outcome::Fault(fault) if kind(&fault) == kind(&self.fault) => {
-                (self.base, self.fault, self.trial) = (base, fault, trial);
-                true
+        );
+        base.view.session.hasty.set(false);
+        match outcome {
+            Outcome::Fault(fault) if kind(&fault) == kind(&self.fault) => Some(fault),
+            _ => None,
+        }
+    }
+
+    /// Moves to `point` and `trial` if the fault seems to show there too.
+    fn accept(&mut self, point: Point, trial: Trial) -> bool {
+        let base = (!self.spent())
+            .then(|| self.explorer.visit(point))
+            .flatten();
+        let Some((fault, base)) =
+            base.and_then(|base| Some((self.fault_at(&base, &trial, true)?, base)))
+        else {
+            return false;
+        };
+        self.earlier.push((
+            replace(&mut self.base, base),
+            replace(&mut self.trial, trial),
+            replace(&mut self.fault, fault),
+        ));
+        true
+    }
+
+    /// Steps back to the last point at which a careful look confirms the fault.
+    fn confirm(&mut self) {
+        while let Some(earlier) = self.earlier.pop() {
+            match self.fault_at(&self.base.clone(), &self.trial.clone(), false) {
+                Some(fault) => (self.fault, self.earlier) = (fault, Vec::new()),
+                None => (self.base, self.trial, self.fault) = earlier,
             }
-            _ => false,
         }
     }
 
@@ -147,7 +171,7 @@ impl<'a> Shrinker<'_, 'a> {
         self.try_point(point)
     }
 
-    /// One cut, trying axes of equal size together before pairs and single ones.
+    /// One cut. Axes of equal size go together, unless the session can tell valid shapes from others.
     fn cut_any(&mut self) -> bool {
         let point = self.base.inputs.clone();
         let mut long: Vec<Axis> = axes(&point)
@@ -155,35 +179,28 @@ impl<'a> Shrinker<'_, 'a> {
             .filter(|axis| axis.size(&point) > 1)
             .collect();
         long.sort_by_key(|axis| std::cmp::Reverse(axis.size(&point)));
-        let mut sets: Vec<Vec<Axis>> = long
+        let classes = long
             .chunk_by(|a, b| a.size(&point) == b.size(&point))
-            .map(<[Axis]>::to_vec)
-            .collect();
-        let paired = &long[..if long.len() <= MOST_PAIRED {
-            long.len()
+            .map(<[Axis]>::to_vec);
+        let loose = if self.base.view.session.admit.is_some() && long.len() <= MOST_PAIRED {
+            &long[..]
         } else {
-            0
-        }];
+            &[]
+        };
         let pairs = || {
-            (0..paired.len()).flat_map(|first| {
-                paired[first + 1..]
+            (0..loose.len()).flat_map(|first| {
+                loose[first + 1..]
                     .iter()
-                    .map(move |&second| [paired[first], second])
+                    .map(move |&second| [loose[first], second])
             })
         };
         let equal = |pair: &[Axis; 2]| pair[0].size(&point) == pair[1].size(&point);
-        let like = |axis: &Axis| {
-            long.iter()
-                .copied()
-                .filter(|other| other.axis == axis.axis && equal(&[*axis, *other]))
-                .collect()
-        };
-        for set in long
-            .iter()
-            .map(like)
-            .chain(long.iter().map(|&axis| vec![axis]))
-            .chain(pairs().filter(equal).map(Vec::from))
-        {
+        let candidates = classes
+            .chain(long.iter().flat_map(|&axis| companions(&point, axis)))
+            .chain(loose.iter().map(|&axis| vec![axis]))
+            .chain(pairs().filter(equal).map(Vec::from));
+        let mut sets: Vec<Vec<Axis>> = Vec::new();
+        for set in candidates {
             if !sets.contains(&set) {
                 sets.push(set);
             }
@@ -204,14 +221,14 @@ impl<'a> Shrinker<'_, 'a> {
             |_, x| to_digits(x, 2),
         ];
         rules.into_iter().any(|rule| {
-            let replace = |(at, input): (usize, &Input)| {
+            let simpler = |(at, input): (usize, &Input)| {
                 if places.contains(&at) {
                     input.mapped(rule)
                 } else {
                     input.clone()
                 }
             };
-            let point: Point = self.base.inputs.iter().enumerate().map(replace).collect();
+            let point: Point = self.base.inputs.iter().enumerate().map(simpler).collect();
             point == self.base.inputs || self.try_point(Some(point))
         })
     }
@@ -233,10 +250,12 @@ pub(crate) fn shrink<'a>(
         trial: trial.clone(),
         base: base.clone(),
         fault,
+        earlier: Vec::new(),
         deadline,
         rng,
     };
     while freely && !shrinker.spent() && shrinker.cut_any() {}
+    shrinker.confirm();
     let inputs = &shrinker.base.inputs;
     if element_count(inputs) > READABLE {
         return shrinker.fault;
@@ -263,5 +282,6 @@ pub(crate) fn shrink<'a>(
             }
         }
     }
+    shrinker.confirm();
     shrinker.fault
 }

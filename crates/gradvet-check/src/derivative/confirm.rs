@@ -40,6 +40,16 @@ pub(super) fn resolution(tolerance: f64, slope: f64) -> f64 {
         .unwrap_or(f64::INFINITY)
 }
 
+/// What is known of a gap between a claim and differences, before explanations are sought.
+struct Gap {
+    noise: Noise,
+    best: Window,
+    witness: Window,
+    /// The claims a few ulps away, and whether they are all much the same as the one here.
+    nearby: Vec<f64>,
+    steady: bool,
+}
+
 /// One projection before the judge.
 pub(super) struct Hearing<'s, 'a> {
     pub line: Line<'s, 'a>,
@@ -207,60 +217,35 @@ impl<'s, 'a> Hearing<'s, 'a> {
         };
         let (gap, tolerance) = (self.gap(&best), self.tolerance(&best));
         trace!(
-            "n {} got {} gap {gap} tol {tolerance} {windows:?}",
+            "n {} got {} gap {gap} tol {tolerance} {best:?} of {}",
             self.line.moving_count(),
-            self.claim.total
+            self.claim.total,
+            windows.len()
         );
         if gap <= tolerance + self.residue(&best) {
             return self.holds(&best, tolerance, rng);
         }
-        let excused = |by: f64| Ruling::Holds(resolution(tolerance + by, best.slope));
-
-        // The narrowest window that clearly refutes the claim assumes least about the function.
-        let refutes = |window: &&Window| self.gap(window) > 4.0 * self.tolerance(window);
-        let witness = windows.iter().find(refutes).copied().unwrap_or(best);
-        let again = window::measure(&self.line, noise, witness.width, rng);
-        if again.is_none_or(|again| self.gap(&again) <= self.tolerance(&again)) {
-            return excused(gap);
-        }
-
         let nearby = self.claims_nearby(rng);
         if nearby.len() < REPEATS / 2 {
             return UNJUDGED;
         }
+        // The narrowest window that clearly refutes the claim assumes least about the function.
+        let refutes = |window: &&Window| self.gap(window) > 4.0 * self.tolerance(window);
+        let witness = windows.iter().find(refutes).copied().unwrap_or(best);
         let steady = nearby
             .iter()
             .all(|near| (near - self.claim.total).abs() <= gap / 4.0);
-        let claim_noise = if best.kink > 0.0 && !steady {
-            0.0
-        } else {
-            deviation(&nearby)
+        let gap = Gap {
+            noise,
+            best,
+            witness,
+            nearby,
+            steady,
         };
-        let cancellation =
-            |rng: &mut Rng| floor(site, self.mode, self.line.projection, self.extent, rng);
-        let mut excuse = DEVIATIONS * claim_noise + cancellation(rng);
-        if best.kink == 0.0 && gap > tolerance + excuse {
-            excuse += self.ripple(&witness, median(nearby.clone()), rng);
-        }
-        trace!("steady {steady} noise {claim_noise} excuse {excuse} {nearby:?}");
-        if gap <= tolerance + excuse {
-            return excused(excuse);
-        }
-        if !steady && subgradient::may_be_valid(self, &best, &nearby, rng) {
-            return UNJUDGED;
-        }
-
-        if site.inner().is_none() && site.measure_inner(rng).format != site.valued.format() {
-            excuse += cancellation(rng);
-        }
-        excuse += self
-            .claim_grain(claim_noise, gap - tolerance - excuse, rng)
-            .unwrap_or(0.0);
-        trace!("then excuse {excuse} {:?}", site.inner());
-        if gap <= self.tolerance(&best) + excuse {
-            return excused(excuse + gap);
-        }
-        if let Some(ruling) = self.rule_as_staircase(noise, &witness, excuse, rng) {
+        if let Some(ruling) = (!site.judged.view.session.hasty.get())
+            .then(|| self.explain(&gap, rng))
+            .flatten()
+        {
             return ruling;
         }
         let at_kink =
@@ -270,6 +255,63 @@ impl<'s, 'a> Hearing<'s, 'a> {
             window: best,
             at_kink,
         })
+    }
+
+    /// The ruling, if anything innocent explains the gap. The cheaper explanations come first.
+    fn explain(&self, found: &Gap, rng: &mut Rng) -> Option<Ruling> {
+        let (
+            site,
+            Gap {
+                noise,
+                best,
+                witness,
+                nearby,
+                steady,
+            },
+        ) = (self.line.site, found);
+        let gap = self.gap(best);
+        let excused = |by: f64| {
+            let tolerance = self.tolerance(best) + by;
+            (gap <= tolerance).then(|| Ruling::Holds(resolution(tolerance, best.slope)))
+        };
+        let again = window::measure(&self.line, *noise, witness.width, rng);
+        if again.is_none_or(|again| self.gap(&again) <= self.tolerance(&again)) {
+            return excused(gap);
+        }
+
+        // On either side of a kink the claim differs for a reason other than noise.
+        let claim_noise = if best.kink > 0.0 && !steady {
+            0.0
+        } else {
+            deviation(nearby)
+        };
+        // Values that do not move may be rounded more coarsely than their dtype says.
+        let unmoved = if best.flat {
+            self.line.grid * self.line.height / best.width
+        } else {
+            0.0
+        };
+        let cancellation =
+            |rng: &mut Rng| floor(site, self.mode, self.line.projection, self.extent, rng);
+        let mut excuse = DEVIATIONS * claim_noise + unmoved + cancellation(rng);
+        if best.kink == 0.0 && excused(excuse).is_none() {
+            excuse += self.ripple(witness, median(nearby.clone()), rng);
+        }
+        trace!("steady {steady} noise {claim_noise} unmoved {unmoved} excuse {excuse} {nearby:?}");
+        if let Some(ruling) = excused(excuse) {
+            return Some(ruling);
+        }
+        if !steady && subgradient::may_be_valid(self, best, nearby, rng) {
+            return Some(UNJUDGED);
+        }
+
+        if site.inner().is_none() && site.measure_inner(rng).format != site.valued.format() {
+            excuse += cancellation(rng);
+        }
+        let wanted = gap - self.tolerance(best) - excuse;
+        excuse += self.claim_grain(claim_noise, wanted, rng).unwrap_or(0.0);
+        trace!("then excuse {excuse} {:?}", site.inner());
+        excused(excuse).or_else(|| self.rule_as_staircase(*noise, witness, excuse, rng))
     }
 
     /// If the values are a staircase, the ruling that its overall slope gives, unless that

@@ -153,7 +153,9 @@ pub(super) fn pursue(
     /// Up to this many elements, a careful look costs less than a bisection.
     const FEW: usize = 10_000;
     let row = on_outputs(site, mode, suspect, slopes);
-    if row.direction.iter().map(Vec::len).sum::<usize>() <= FEW
+    let few = row.direction.iter().map(Vec::len).sum::<usize>() <= FEW;
+    if few
+        && !site.judged.view.session.hasty.get()
         && let Ruling::Holds(resolution) = confirm::judge(site, mode, &row, Extent::OneTerm, rng)
     {
         return Pursuit::Cleared(resolution);

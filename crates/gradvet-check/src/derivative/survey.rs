@@ -226,7 +226,10 @@ impl Survey<'_, '_> {
 
     /// The library's derivative for `seed`, with any entry that is not finite looked into.
     fn derivative(&mut self, seed: &Parts, rng: &mut Rng) -> Stop<Option<Vec<Array>>> {
-        let got = self.site.derivative(self.mode, &self.site.point(), seed)?;
+        let call = |seed: &Parts| self.site.derivative(self.mode, &self.site.point(), seed);
+        // An error reads best with the plainest seed that shows it.
+        let ones = || seed.iter().map(|part| vec![1.0; part.len()]).collect();
+        let got = call(seed).map_err(|stop| call(&ones()).err().unwrap_or(stop))?;
         if got
             .iter()
             .all(|array| array.values().iter().all(|value| value.is_finite()))

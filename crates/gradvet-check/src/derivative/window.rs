@@ -76,12 +76,7 @@ fn samples(line: &Line<'_, '_>, width: f64, rng: &mut Rng) -> Option<Vec<(f64, f
 /// The least noise that the values can have: one rounding of the outputs and one of the inputs.
 fn least_noise(line: &Line<'_, '_>, noise: Noise, width: f64, samples: &[(f64, f64)]) -> f64 {
     let rise = largest(samples.iter().map(|(_, rise)| rise));
-    // Values that do not move may be rounded more coarsely than their dtype says.
-    let epsilon = if rise == 0.0 {
-        noise.format.epsilon().max(line.grid)
-    } else {
-        noise.format.epsilon()
-    };
+    let epsilon = noise.format.epsilon();
     let rounding = 0.25 * epsilon * (line.height + rise);
     let input_rounding =
         0.25 * epsilon * rise / width * line.unit / (line.moving_count() as f64).sqrt();

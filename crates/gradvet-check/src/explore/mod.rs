@@ -3,7 +3,7 @@
 mod sizes;
 mod values;
 
-pub(crate) use sizes::{Axis, axes, resized};
+pub(crate) use sizes::{Axis, axes, companions, resized};
 
 use crate::call::{Call, Request, arrays};
 use crate::derivative::Scaling;

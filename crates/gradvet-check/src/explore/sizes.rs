@@ -1,4 +1,4 @@
-//! Other sizes. Nothing says which axes must match, so axes of equal size are first changed
+//! Other sizes. Nothing says which axes must match, so axes of equal size are changed
 //! together, and the function is left to refuse what it cannot take.
 
 use super::{Move, Point, element_count};
@@ -11,8 +11,8 @@ use std::rc::Rc;
 const PAST_BLOCKS: [usize; 3] = [17, 33, 65];
 /// The most elements that a point is grown to.
 const MOST_GROWN: usize = 20_000;
-/// The most axes that are changed one at a time.
-const MOST_AXES: usize = 10;
+/// About the most changes of size that are tried.
+const MOST_MOVES: usize = 24;
 
 /// One axis of one input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -181,33 +181,65 @@ fn step(base: &Rc<Point>, choices: Vec<(Vec<Axis>, usize)>) -> Move {
     }
 }
 
-/// The sets of axes that may have to change with `axis`, the smallest that is likely first.
-fn companions(point: &[Input], axis: Axis) -> Vec<Vec<Axis>> {
+/// The sets of axes that may have to change with `axis`, the likeliest first.
+///
+/// Sizes that match across inputs are a contract, which a forward pass may fail to enforce and a
+/// kernel may crash on. So a set has an axis of every input that has this size. Where an input has
+/// several, as a square matrix does, each choice is offered.
+pub(crate) fn companions(point: &[Input], axis: Axis) -> Vec<Vec<Axis>> {
+    /// The most choices that are offered.
+    const MOST_SETS: usize = 8;
     let class: Vec<Axis> = axes(point)
         .into_iter()
         .filter(|other| other.size(point) == axis.size(point))
         .collect();
-    let aligned = |same: &dyn Fn(Axis) -> bool| {
-        class
+    let mut sets = vec![vec![axis]];
+    for own in class
+        .chunk_by(|a, b| a.input == b.input)
+        .filter(|own| own[0].input != axis.input)
+    {
+        let mut own = own.to_vec();
+        own.sort_by_key(|other| {
+            (
+                other.places_after(point) != axis.places_after(point),
+                other.axis != axis.axis,
+            )
+        });
+        let extended = sets
             .iter()
-            .copied()
-            .filter(|&other| same(other))
-            .collect::<Vec<_>>()
-    };
-    let mut sets = vec![
-        aligned(&|other| other.places_after(point) == axis.places_after(point)),
-        aligned(&|other| other.axis == axis.axis),
-        vec![axis],
-    ];
-    sets.extend(
-        class
-            .iter()
-            .filter(|other| other.input != axis.input)
-            .take(4)
-            .map(|&other| vec![axis, other]),
-    );
+            .flat_map(|set| own.iter().map(move |&other| [&set[..], &[other]].concat()));
+        sets = extended.take(MOST_SETS).collect();
+    }
+    sets.iter_mut()
+        .for_each(|set| set.sort_by_key(|axis| axis.input));
     sets.push(class);
     sets.dedup();
+    sets
+}
+
+/// The sets to grow with `axis`. Where its size may be a coincidence, because it is 1 or its input
+/// has it twice, the floating inputs are also grown without the others.
+fn growing(point: &[Input], axis: Axis) -> Vec<Vec<Axis>> {
+    let mut sets = companions(point, axis);
+    let class = sets[sets.len() - 1].clone();
+    let twice = class
+        .iter()
+        .filter(|other| other.input == axis.input)
+        .count()
+        > 1;
+    // Integers along the same axis, as targets beside logits, surely belong to it.
+    let labelled = class
+        .iter()
+        .any(|other| is_integer(&point[other.input].array) && other.axis == axis.axis);
+    if (twice || axis.size(point) == 1) && !labelled {
+        let aligned = class
+            .iter()
+            .copied()
+            .filter(|other| other.axis == axis.axis)
+            .collect();
+        let before_class = sets.len() - usize::from(twice);
+        sets.splice(before_class..before_class, [aligned, vec![axis]]);
+    }
     sets
 }
 
@@ -220,28 +252,32 @@ pub(super) fn moves(point: &[Input]) -> Vec<Move> {
             .flat_map(|&size| sets.iter().map(move |set| (set.clone(), size)));
         step(&base, choices.collect())
     };
-    let mut seen: Vec<Vec<Axis>> = Vec::new();
+    let mut seen: Vec<Axis> = Vec::new();
     let largest = axes(point)
         .iter()
         .map(|axis| axis.size(point))
         .max()
         .unwrap_or(0);
-    for axis in axes(point) {
-        let sets = companions(point, axis);
-        if seen.contains(&sets[0]) || seen.len() == MOST_AXES {
+    // A size of 1 in a later input is there to be broadcast.
+    for axis in axes(point)
+        .into_iter()
+        .filter(|axis| axis.input == 0 || axis.size(point) > 1)
+    {
+        if seen.contains(&axis) || moves.len() >= MOST_MOVES {
             continue;
         }
-        let size = axis.size(point);
+        let (size, sets, grown) = (
+            axis.size(point),
+            companions(point, axis),
+            growing(point, axis),
+        );
         if size > 1 {
             moves.push(with(&sets, &[1]));
         }
-        // Unequal to every other size, unless that was so already or the axis must stay a multiple.
-        let shared = axes(point)
-            .iter()
-            .any(|&other| other.size(point) == size && !sets[0].contains(&other));
-        if size == 1 || shared {
+        // Unequal to every other size, or twice as much where it must stay a multiple.
+        if size == 1 || sets.len() > 1 {
             moves.push(with(
-                &sets,
+                &grown,
                 &[if largest < 16 { largest + 1 } else { size + 1 }, 2 * size],
             ));
         }
@@ -250,9 +286,12 @@ pub(super) fn moves(point: &[Input]) -> Vec<Move> {
             .into_iter()
             .filter(|&past| innermost || past == 65)
         {
-            moves.push(with(&sets, &[past, (past - 1) * 3 / 2]));
+            moves.push(with(
+                if past > size { &grown } else { &sets },
+                &[past, (past - 1) * 3 / 2],
+            ));
         }
-        seen.push(sets[0].clone());
+        seen.extend(&sets[0]);
     }
     let long: Vec<Axis> = axes(point)
         .into_iter()

@@ -16,7 +16,7 @@ use crate::call::Call;
 use crate::derivative::{Depth, Mode, Scaling};
 use crate::explore::{Explored, Explorer, Share};
 use crate::outcome::{Fault, Outcome};
-use crate::{Check, CheckResult, Options, Rng, diagnose, shrink};
+use crate::{Audience, Check, CheckResult, Options, Rng, diagnose, shrink};
 use std::cell::{OnceCell, RefCell};
 use tally::Tally;
 
@@ -133,7 +133,7 @@ impl<'a> Plan<'a> {
                 trial,
                 base,
                 fault,
-                self.options.explore,
+                self.options.explore || self.options.audience == Audience::Catalog,
                 &mut rng,
             );
         }

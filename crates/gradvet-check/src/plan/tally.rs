@@ -113,6 +113,10 @@ impl Tally {
                 .map(|&(finest, _)| finest)
                 .filter(|&finest| finest <= COARSEST_RESOLUTION);
             result.resolution = resolved.reduce(f64::max);
+        } else if derivative {
+            result.note(
+                "There was nothing to differentiate: the lower order raised, or was not finite.",
+            );
         }
         result
     }

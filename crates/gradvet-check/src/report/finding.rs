@@ -217,7 +217,7 @@ impl fmt::Display for Entry {
             "{label}   got {}   expected {expected}",
             Number::short(*got, digits)
         )?;
-        if *uncertainty > 0.0 {
+        if uncertainty.is_normal() && *uncertainty > f64::MIN_POSITIVE {
             write!(f, " ± {}", Number::short(*uncertainty, 1))?;
         }
         Ok(())

@@ -113,7 +113,10 @@ fn a_fallback_loop_is_reported() {
     let report = report(&cube().batch_by_loop());
     let vmap = report.result(Check::Vmap).unwrap();
     assert_eq!(vmap.verdict, Verdict::Unsupported, "{report}");
-    assert!(vmap.notes.iter().any(|note| note.contains("loop")), "{report}");
+    assert!(
+        vmap.notes.iter().any(|note| note.contains("loop")),
+        "{report}"
+    );
 }
 
 #[test]
