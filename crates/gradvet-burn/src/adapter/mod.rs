@@ -136,7 +136,7 @@ impl Adapter for Burn {
     }
 }
 
-fn is_tracked(value: &Value) -> bool {
+pub(crate) fn is_tracked(value: &Value) -> bool {
     let tracked = ranked!(value.rank(), D => value.typed::<D, Float>().map(|x| x.is_tracked()));
     tracked == Ok(true)
 }

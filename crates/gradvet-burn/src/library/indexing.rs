@@ -1,8 +1,10 @@
 //! Indexing, gathering and scattering.
 
 use super::call::{long, prelude::*, unsigned};
+use crate::adapter::is_tracked;
 use burn::tensor::{IndexingUpdateOp as Update, Slice};
 use gradvet_catalog::Arg;
+use std::collections::HashSet;
 
 pub(super) fn entries() -> Vec<Entry> {
     vec![
@@ -156,10 +158,29 @@ fn scatter<const D: usize, K: burn::tensor::kind::Numeric>(
     Ok(x.scatter(c.dim()?, c.indices("index")?, source, update))
 }
 
+/// Whether the index names some element of the input twice.
+fn has_duplicates(c: &Call) -> Result<bool> {
+    let index = c.args.tensor("index")?.download()?;
+    let (shape, targets) = (index.shape(), index.integers());
+    let axis = c.axis("dim", shape.len())?;
+    let inner: usize = shape.iter().skip(axis + 1).product();
+    let block = inner * shape.get(axis).unwrap_or(&1);
+    let mut seen = HashSet::new();
+    let mut places = targets.iter().enumerate();
+    Ok(!places.all(|(at, target)| seen.insert((at / block, target, at % inner))))
+}
+
 fn reduction(c: &Call) -> Result<Update> {
     c.only("include_self", true)?;
+    let tracked = [c.args.input()?, c.args.tensor("src")?]
+        .into_iter()
+        .any(is_tracked);
     Ok(match c.get("reduce")? {
         "sum" => Update::Add,
+        // burn documents this gradient as undefined.
+        _ if tracked && has_duplicates(c)? => {
+            return Err(unsupported("gradient of such a scatter with duplicates"));
+        }
         "prod" => Update::Mul,
         "amax" => Update::Max,
         "amin" => Update::Min,

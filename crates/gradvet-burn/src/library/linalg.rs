@@ -1,6 +1,6 @@
 //! Products and linear algebra.
 
-use super::call::{prelude::*, same_dtype};
+use super::call::{prelude::*, raised, same_dtype};
 use super::shape::without_axis;
 use burn::linalg;
 use burn::tensor::EinsumOperand;
@@ -88,7 +88,7 @@ pub(super) fn decompositions() -> Vec<Entry> {
     vec![
         entry!("linalg.det", "linalg::det", FLOATS, own[2, 3, 4], |c, x| {
             // burn takes only batches of matrices.
-            let det = linalg::det::<{ D + 1 }, D, { D - 1 }>(x.unsqueeze());
+            let det = linalg::det::<{ D + 1 }, D, { D - 1 }>(raised(&x.into(), D + 1)?.typed()?);
             without_axis(det.into(), 0)?
         }),
         entry!("linalg.qr", "linalg::qr", DEFAULT, own[2, 3, 4], |c, x| {

@@ -1,0 +1,109 @@
+//! The faults that docs/findings.md lists for burn, each shown with burn alone.
+//!
+//! Each case gives what burn returns and what a closed form says. When a release fixes one, its
+//! test fails, and the fault comes off the list.
+
+use burn::linalg;
+use burn::tensor::ops::ConvOptions;
+use burn::tensor::{Bool, Device, Tensor, TensorData, activation, module};
+
+fn device() -> Device {
+    Device::flex().autodiff()
+}
+
+fn tensor<const D: usize>(values: &[f32], shape: [usize; D]) -> Tensor<D> {
+    Tensor::from_data(TensorData::new(values.to_vec(), shape), &device())
+}
+
+fn flat<const D: usize>(tensor: Tensor<D>) -> Vec<f32> {
+    tensor.into_data().iter().collect()
+}
+
+/// The gradient of the sum of `f(x)`.
+fn gradient<const D: usize, const E: usize>(
+    x: Tensor<D>,
+    f: impl FnOnce(Tensor<D>) -> Tensor<E>,
+) -> Vec<f32> {
+    let x = x.require_grad();
+    let gradients = f(x.clone()).sum().backward();
+    flat(x.grad(&gradients).unwrap())
+}
+
+/// burn gives `known`, which is not `right`.
+#[track_caller]
+fn wrong(got: Vec<f32>, known: &[f32], right: &[f32]) {
+    let text = |values: &[f32]| format!("{values:?}");
+    assert_eq!(text(&got), text(known), "right is {right:?}");
+    assert_ne!(text(&got), text(right));
+}
+
+#[test]
+fn the_weights_of_a_grouped_strided_convolution() {
+    let x = tensor(&[1., 2., 3., 4.], [1, 2, 2]);
+    let conv = |w| module::conv1d(x.clone(), w, None, ConvOptions::new([2], [0], [1], 2));
+    wrong(
+        gradient(tensor(&[1.; 4], [4, 1, 1]), conv),
+        &[1., 2., 3., 4.],
+        &[1., 1., 3., 3.],
+    );
+}
+
+#[test]
+fn gradients_that_are_nan() {
+    let large = || tensor(&[100.], [1]);
+    wrong(
+        gradient(large(), |x| activation::elu(x, 1.)),
+        &[f32::NAN],
+        &[1.],
+    );
+    wrong(
+        gradient(large(), |x| activation::celu(x, 1.)),
+        &[f32::NAN],
+        &[1.],
+    );
+    wrong(
+        gradient(large(), activation::selu),
+        &[f32::NAN],
+        &[1.050_701],
+    );
+    let cosine = |x| linalg::cosine_similarity(tensor(&[1.], [1]), x, 0, Some(0.5));
+    wrong(gradient(tensor(&[0.], [1]), cosine), &[f32::NAN], &[2.]);
+}
+
+#[test]
+fn gradients_that_keep_the_broadcast_shape() {
+    let mask = Tensor::<1, Bool>::from_bool([false, false], &device());
+    wrong(
+        gradient(tensor(&[1.], [1]), |x| x.mask_fill(mask, 0.)),
+        &[1., 1.],
+        &[2.],
+    );
+    let rows = tensor(&[1., 0., 0., 0., 1., 0.], [2, 3]);
+    let crossed = gradient(tensor(&[1., 2., 3.], [1, 3]), |x| x.cross(rows, 1));
+    wrong(crossed, &[0., -1., 1., 1., 0., -1.], &[1., -1., 0.]);
+}
+
+#[test]
+fn values() {
+    let (zero, nan) = (tensor(&[0.], [1]), tensor(&[f32::NAN], [1]));
+    wrong(flat(zero.clone().max_pair(nan.clone())), &[0.], &[f32::NAN]);
+    wrong(flat(zero.min_pair(nan)), &[0.], &[f32::NAN]);
+}
+
+#[test]
+fn panics_on_empty_tensors() {
+    fn empty<const D: usize>(shape: [usize; D]) -> Tensor<D> {
+        Tensor::zeros(shape, &device())
+    }
+    let calls: [fn(); 5] = [
+        || drop(empty([0]).unsqueeze_dim::<2>(0)),
+        || drop(Tensor::stack::<2>(vec![empty([0])], 0)),
+        || drop(linalg::outer::<1, 2, _>(empty([1]), empty([0]))),
+        || drop(empty([0, 3]).cross(empty([0, 3]), 1)),
+        || drop(empty([0, 3]).bool().any_dim(1)),
+    ];
+    assert_eq!(
+        calls.map(|call| std::panic::catch_unwind(call).is_err()),
+        [true; 5]
+    );
+}
