@@ -7,6 +7,9 @@ use candle_nn::attention::{AttnMask, flash_attn};
 use candle_nn::{self as nn, ops};
 use gradvet_check::DType;
 
+/// The dtypes of the CPU's two-dimensional convolution.
+const NO_BF16: &[DType] = &[DType::F64, DType::F32, DType::F16];
+
 /// Applies `layer`, which takes `rank` axes. PyTorch also takes one example without a batch axis.
 fn batched(
     c: &Call,
@@ -28,8 +31,8 @@ fn padding(c: &Call) -> Result<usize> {
 /// An entry for a convolution module, whose `$config` has `$field`s named as PyTorch's arguments.
 /// The module adds the bias to what the tensor's method gives.
 macro_rules! convolution {
-    ($op:literal, $rank:literal, $module:ident, $config:ident { $($field:ident),* } $(, only $only:literal)?) => {
-        entry($op, concat!("candle_nn::", stringify!($module)), FLOATS, |c| {
+    ($op:literal, $dtypes:ident, $rank:literal, $module:ident, $config:ident { $($field:ident),* } $(, only $only:literal)?) => {
+        entry($op, concat!("candle_nn::", stringify!($module)), $dtypes, |c| {
             $(c.only($only, 1)?;)?
             let mut config = nn::$config { padding: padding(c)?, ..Default::default() };
             $(config.$field = c.uniform(stringify!($field))?;)*
@@ -42,7 +45,7 @@ macro_rules! convolution {
 pub(super) fn convolutions() -> Vec<Entry> {
     vec![
         convolution!(
-            "conv1d",
+            "conv1d", FLOATS,
             3,
             Conv1d,
             Conv1dConfig {
@@ -52,7 +55,7 @@ pub(super) fn convolutions() -> Vec<Entry> {
             }
         ),
         convolution!(
-            "conv2d",
+            "conv2d", NO_BF16,
             4,
             Conv2d,
             Conv2dConfig {
@@ -62,7 +65,7 @@ pub(super) fn convolutions() -> Vec<Entry> {
             }
         ),
         convolution!(
-            "conv_transpose1d",
+            "conv_transpose1d", FLOATS,
             3,
             ConvTranspose1d,
             ConvTranspose1dConfig {
@@ -73,7 +76,8 @@ pub(super) fn convolutions() -> Vec<Entry> {
             }
         )
         .backward(&[]),
-        convolution!("conv_transpose2d", 4, ConvTranspose2d, ConvTranspose2dConfig { output_padding, stride, dilation }, only "groups"),
+        convolution!("conv_transpose2d", FLOATS, 4, ConvTranspose2d, ConvTranspose2dConfig { output_padding, stride, dilation }, only "groups")
+            .backward(NO_BF16),
     ]
 }
 

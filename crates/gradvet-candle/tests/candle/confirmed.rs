@@ -104,7 +104,7 @@ fn convolutions() -> Result<()> {
     let broadcast = one.broadcast_as((1, 1, 2))?;
     wrong(
         one.conv1d(&broadcast, 1, 1, 1, 1).and_then(flat),
-        &[0., 0.],
+        &[0., 1.],
         &[1., 1.],
     );
 
@@ -222,6 +222,14 @@ fn gradients_that_are_nan() -> Result<()> {
 }
 
 #[test]
+fn intermediates_that_leave_the_dtype() -> Result<()> {
+    let brain = |x: f64| vector(&[x])?.to_dtype(DType::BF16);
+    wrong(gradient(brain(1024.)?, Tensor::silu), &[0.], &[1.]);
+    wrong(flat(ops::mish(&brain(-6.)?)?), &[0.], &[-0.0149]);
+    Ok(())
+}
+
+#[test]
 fn gelu_has_constants_of_six_digits() -> Result<()> {
     let density = (-0.5f64).exp() / (2. * PI).sqrt();
     let below_one = 0.841_344_746_068_542_9;
@@ -268,5 +276,6 @@ fn values() -> Result<()> {
     wrong(of(vector(&[0.])?.maximum(nan)), &[0.], &[nan]);
     wrong(of(vector(&[0.])?.minimum(nan)), &[0.], &[nan]);
     wrong(of(vector(&[nan])?.relu()), &[0.], &[nan]);
+    wrong(of(vector(&[5.])?.to_dtype(DType::U8)? - 2.), &[5.], &[3.]);
     Ok(())
 }
