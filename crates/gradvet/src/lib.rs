@@ -15,6 +15,7 @@
 
 mod adapter;
 mod library;
+mod tracing;
 
 pub use adapter::Engine;
 pub use gradvet_catalog as catalog;
@@ -26,6 +27,7 @@ pub use gradvet_check::{
 };
 pub use gradvet_special as scalar_special;
 pub use gradvet_tensor::*;
+pub use tracing::{EngineWith, check_custom_decomposition, check_decomposition, check_trace};
 
 gradvet_check::entry_points!(Engine, |_| Engine);
 

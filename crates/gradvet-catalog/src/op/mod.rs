@@ -66,6 +66,7 @@ pub enum Family {
     Loss,
     Special,
     Fft,
+    Backward,
     Custom,
 }
 

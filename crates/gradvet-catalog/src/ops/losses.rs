@@ -5,9 +5,9 @@ use crate::{Arg, Domain, Draw, Op, args};
 use gradvet_check::{Input, Structure};
 
 const SHAPES: &[Shape] = &[&[], &[4], &[2, 3]];
-const CLASSES: usize = 3;
+pub(super) const CLASSES: usize = 3;
 /// PyTorch's default `ignore_index`, which is no class.
-const IGNORE_NONE: i64 = -100;
+pub(super) const IGNORE_NONE: i64 = -100;
 
 pub(super) fn ops() -> Vec<Op> {
     let ops = [
@@ -28,15 +28,15 @@ pub(super) fn ops() -> Vec<Op> {
     ops.map(Op::finite_only).into()
 }
 
-fn reduction(d: &mut Draw) -> &'static str {
+pub(super) fn reduction(d: &mut Draw) -> &'static str {
     d.pick(&["mean", "sum", "none"])
 }
 
-fn probabilities(d: &mut Draw, shape: &[usize]) -> Input {
+pub(super) fn probabilities(d: &mut Draw, shape: &[usize]) -> Input {
     d.in_domain(shape, &Domain::between(0.0, 1.0))
 }
 
-fn class_weights(d: &mut Draw) -> Option<Input> {
+pub(super) fn class_weights(d: &mut Draw) -> Option<Input> {
     d.flag().then(|| d.positive(&[CLASSES]).constant())
 }
 

@@ -2,6 +2,7 @@
 
 mod activations;
 mod attention;
+mod backward;
 mod binary;
 mod comparisons;
 mod convolutions;
@@ -49,6 +50,7 @@ pub(crate) fn all() -> Vec<Op> {
         (Family::Loss, losses::ops()),
         (Family::Special, special::ops()),
         (Family::Fft, fft::ops()),
+        (Family::Backward, backward::ops()),
     ];
     let labelled =
         |(family, ops): (Family, Vec<Op>)| ops.into_iter().map(move |op| op.in_family(family));

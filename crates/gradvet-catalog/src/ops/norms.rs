@@ -4,7 +4,8 @@ use super::sizes::{ALONG, Shape};
 use crate::{Arg, Draw, Op, args};
 
 /// An input's shape, and how many of its last axes are normalised.
-const TRAILING: &[(Shape, usize)] = &[(&[4], 1), (&[2, 3], 1), (&[2, 2, 5], 1), (&[2, 2, 3], 2)];
+pub(super) const TRAILING: &[(Shape, usize)] =
+    &[(&[4], 1), (&[2, 3], 1), (&[2, 2, 5], 1), (&[2, 2, 3], 2)];
 
 pub(super) fn ops() -> Vec<Op> {
     let ops = [
@@ -27,7 +28,7 @@ fn affine(d: &mut Draw, shape: &[usize]) -> Vec<Arg> {
 }
 
 /// The usual value, and one large enough to show in every dtype.
-fn eps(d: &mut Draw) -> f64 {
+pub(super) fn eps(d: &mut Draw) -> f64 {
     d.pick(&[1e-5, 0.25])
 }
 

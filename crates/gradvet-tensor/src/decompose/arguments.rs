@@ -50,7 +50,7 @@ impl<'a> Arguments<'a> {
         }
     }
 
-    fn read<T: Param>(&self, name: &str, what: &str) -> Result<T::Read<'a>> {
+    pub(super) fn read<T: Param>(&self, name: &str, what: &str) -> Result<T::Read<'a>> {
         let arg = self.get(name)?;
         match T::read(arg) {
             Some(value) => Ok(value),

@@ -176,16 +176,19 @@ impl Decompositions {
         }
         let (operator, args) = match op.as_operator(&Arg::tensors(inputs)) {
             Some((name, args)) => (dispatch::find(name)?, args),
-            // A primitive is the operator of its name if that takes its inputs and nothing else.
-            None => (
-                dispatch::find(op.name())
-                    .filter(|found| found.parameters().count() == inputs.len())?,
-                inputs.to_vec(),
-            ),
+            None => (namesake(op)?, inputs.to_vec()),
         };
         Some((
             self.of_operator(operator)?,
             operator.arguments(&args, &[]).ok()?,
         ))
     }
+}
+
+/// A primitive of the engine that has no parameters is the operator of its name, with that
+/// operator's defaults.
+fn namesake(op: &Op) -> Option<&'static Operator> {
+    let found =
+        dispatch::find(op.name()).or_else(|| dispatch::find(&format!("special.{}", op.name())));
+    found.filter(|_| !format!("{op:?}").contains(['(', '{']))
 }

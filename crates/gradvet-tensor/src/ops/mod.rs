@@ -1,6 +1,7 @@
 //! The operators, by family. Each family's primitives stand beside it.
 
 pub(crate) mod activation;
+mod backward;
 pub(crate) mod convert;
 pub(crate) mod creation;
 pub(crate) mod elementwise;
@@ -35,6 +36,7 @@ macro_rules! families {
 families! {
     root [
         activation,
+        backward,
         convert,
         creation,
         elementwise::binary,
@@ -88,8 +90,8 @@ pub(crate) fn aliases() -> impl Iterator<Item = &'static (&'static str, &'static
 
 /// What most files of operators import.
 pub(crate) mod prelude {
-    pub(crate) use crate::dispatch::choices;
     pub(crate) use crate::dispatch::define::operators;
+    pub(crate) use crate::dispatch::{Arg, choices};
     pub(crate) use crate::error::{bail, ensure};
     pub(crate) use crate::{
         Axes, Batch, DType, Derivatives, Dim, Jvp, List, Op, Operand, Outputs, Primitive, Result,

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::{Batch, Derivatives, Jvp, List, Outputs, Primitive, Saves, Vjp};
+use crate::dispatch::Arg;
 use crate::types::shape::broadcast;
 use crate::{DType, Result, Shape, Spec, Tensor};
 
@@ -33,6 +34,11 @@ pub(crate) trait Pointwise: fmt::Debug + Send + Sync + 'static {
 
     fn saves(&self) -> Saves {
         Saves::All
+    }
+
+    /// See [`Primitive::as_operator`].
+    fn as_operator(&self, _inputs: &[Tensor]) -> Option<(&'static str, Vec<Arg>)> {
+        None
     }
 }
 
@@ -69,6 +75,10 @@ impl<P: Pointwise> Primitive for P {
 
     fn saves(&self) -> Saves {
         Pointwise::saves(self)
+    }
+
+    fn as_operator(&self, inputs: &[Tensor]) -> Option<(&'static str, Vec<Arg>)> {
+        Pointwise::as_operator(self, inputs)
     }
 }
 

@@ -6,13 +6,14 @@
 mod arguments;
 
 use crate::adapter::{Engine, call_error, to_engine};
+use crate::tracing;
 use arguments::Keywords;
 use gradvet_catalog::{
-    Args, Form, FormKind, FreePhase, Implementation, Library, Op, Sample, Variant,
+    Args, Form, FormKind, FreePhase, Implementation, Library, Op, OwnResult, Sample, Variant,
 };
-use gradvet_check::{CallError, DType, Function};
+use gradvet_check::{CallError, Check, DType, Function};
 use gradvet_tensor::dispatch::{self, Arg, Operator};
-use gradvet_tensor::{ErrorKind, Operand, Result, Tensor};
+use gradvet_tensor::{Decompositions, ErrorKind, Operand, Result, Tensor};
 
 /// The operator signs that Rust lets a tensor have.
 const SIGNS: [&str; 5] = ["+", "-", "*", "/", "%"];
@@ -51,6 +52,24 @@ impl Library for Engine {
         let call = Call::new(op, variant)?;
         Ok(op.adapted(Self, sample, move |args| call.run(&args)))
     }
+
+    fn own_checks(&self) -> Vec<Check> {
+        tracing::CHECKS.into()
+    }
+
+    fn run_check(
+        &self,
+        check: Check,
+        op: &Op,
+        sample: &Sample,
+        seed: u64,
+    ) -> Result<OwnResult, CallError> {
+        tracing::run_check(&Decompositions::standard(), check, op, sample, seed)
+    }
+
+    fn decompositions(&self) -> Vec<String> {
+        tracing::decomposition_names(&Decompositions::standard())
+    }
 }
 
 fn operator(op: &Op) -> Result<&'static Operator, String> {
@@ -79,7 +98,7 @@ fn has(form: &Form) -> bool {
 }
 
 /// One way to call one operator.
-struct Call {
+pub(crate) struct Call {
     name: String,
     operator: &'static Operator,
     form: Form,
@@ -88,7 +107,7 @@ struct Call {
 }
 
 impl Call {
-    fn new(op: &Op, variant: &Variant) -> Result<Self, CallError> {
+    pub(crate) fn new(op: &Op, variant: &Variant) -> Result<Self, CallError> {
         let plain = || Form::new(FormKind::Function, op.name());
         let form = variant.form.clone().unwrap_or_else(plain);
         let canonical = operator(op).map_err(CallError::Unsupported)?;
@@ -121,7 +140,15 @@ impl Call {
         Ok(keywords)
     }
 
-    fn run(&self, args: &Args<Tensor>) -> Result<Vec<Tensor>, CallError> {
+    /// Leaves the signs and phases of a factorisation as they come.
+    pub(crate) fn with_free_phases(self) -> Self {
+        Self {
+            free_phase: None,
+            ..self
+        }
+    }
+
+    pub(crate) fn run(&self, args: &Args<Tensor>) -> Result<Vec<Tensor>, CallError> {
         let keywords = self.keywords(args)?;
         let out_dtype = self.out_dtype.map(to_engine).transpose()?;
         let outputs = match spelling(&self.form) {

@@ -171,14 +171,8 @@ impl Selection {
             "a mask of shape {:?} does not match the sizes {covered:?}",
             mask.shape()
         );
-        let positions: Vec<i64> = (0..)
-            .zip(mask.to_vec::<bool>()?)
-            .filter_map(|(position, holds)| holds.then_some(position))
-            .collect();
-        self.lookups.push((
-            axis,
-            Tensor::from_slice(&positions, positions.len())?.moved(mask.device())?,
-        ));
+        self.lookups
+            .push((axis, mask.flatten(0, -1)?.nonzero()?.select(1, 0)?));
         self.tensor =
             self.tensor
                 .reshaped(&Shape::join(&[&sizes[..axis], &[mask.numel()], after]))?;

@@ -12,13 +12,8 @@ fn centered(eps: f64) -> Standardize {
     Standardize(RowNorm { center: true, eps })
 }
 
-/// Normalises the last dimensions of `input`, which must have `shape`.
-fn trailing(
-    norm: Standardize,
-    input: &Tensor,
-    shape: &[Dim],
-    [weight, bias]: [Option<&Tensor>; 2],
-) -> Result<Tensor> {
+/// The shape of `input` with its last dimensions, which must be `shape`, as one.
+fn rows_shape(input: &Tensor, shape: &[Dim]) -> Result<Shape> {
     let (leading, last) = input
         .shape()
         .split_at(input.rank().saturating_sub(shape.len()));
@@ -28,12 +23,23 @@ fn trailing(
         "normalized_shape {shape:?} is not the end of the input's shape {:?}",
         input.shape()
     );
+    Ok(Shape::join(&[leading, &[numel(last)]]))
+}
+
+/// Normalises the last dimensions of `input`, which must have `shape`.
+fn trailing(
+    norm: Standardize,
+    input: &Tensor,
+    shape: &[Dim],
+    [weight, bias]: [Option<&Tensor>; 2],
+) -> Result<Tensor> {
+    let rows = rows_shape(input, shape)?;
     input.float_widened(|x| {
-        let rows = x.reshaped(&Shape::join(&[leading, &[numel(last)]]))?;
+        let rows = x.reshaped(&rows)?;
         norm.apply(
             &rows,
-            parameter(x, "weight", weight, last)?,
-            parameter(x, "bias", bias, last)?,
+            parameter(x, "weight", weight, shape)?,
+            parameter(x, "bias", bias, shape)?,
         )?
         .reshaped(x.shape())
     })
@@ -178,5 +184,22 @@ operators! {
     /// `input` over its `p`-norm along `dim`, or over `eps` if that is larger.
     fn normalize(input: &Tensor, p: f64 = 2.0, dim as Axes = 1, eps: f64 = 1e-12) -> Tensor [method] {
         input.widened(|x| unit_vectors(x, p, dim, eps))
+    }
+
+    /// The gradients of [`layer_norm()`] in its input, weight and bias, from the cotangent of its result.
+    fn layer_norm_backward(
+        grad_output: &Tensor, input: &Tensor, normalized_shape as Shape, weight: Option<&Tensor> = None, eps: f64 = 1e-5
+    ) -> (Tensor, Tensor, Tensor) [] {
+        crate::transform::mismatch::check("grad_output", grad_output, input)?;
+        let (dtype, rows) = (input.dtype(), rows_shape(input, &normalized_shape)?);
+        ensure!(dtype.is_float(), DType, "expected a floating-point tensor, got {dtype}");
+        let (x, width) = (input.cast(dtype.widened())?.reshaped(&rows)?, &rows[rows.len() - 1..]);
+        let weight = match parameter(&x, "weight", weight, &normalized_shape)? {
+            Some(weight) => weight.reshaped(width)?,
+            None => x.new_full(width, 1)?,
+        };
+        let [of_input, of_weight, of_bias] = centered(eps).gradients(&grad_output.cast(x.dtype())?.reshaped(&rows)?, &x, &weight)?;
+        let restored = |gradient: Tensor, shape: &[Dim]| gradient.reshaped(shape)?.cast(dtype);
+        Ok((restored(of_input, input.shape())?, restored(of_weight, &normalized_shape)?, restored(of_bias, &normalized_shape)?))
     }
 }

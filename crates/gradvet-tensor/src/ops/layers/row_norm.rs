@@ -146,11 +146,17 @@ impl Primitive for Standardize {
     }
 
     fn vjp(&self, context: &Vjp<'_>) -> Result<Derivatives> {
-        let gradients = self.gradients(
-            &context.cotangent(0)?,
+        let (g, x, weight) = (
+            context.cotangent(0)?,
             context.inputs()[0],
             context.inputs()[1],
-        )?;
+        );
+        let gradients = match self.0.center {
+            true => {
+                crate::layer_norm_backward(&g, x, weight.shape(), Some(weight), self.0.eps)?.into()
+            }
+            false => self.gradients(&g, x, weight)?,
+        };
         context.each(|input| Ok(gradients[input].clone()))
     }
 
@@ -173,6 +179,27 @@ impl Primitive for Standardize {
             .mul(&inputs[1])?
             .add(&inputs[2])?
             .into())
+    }
+
+    /// Without centring, the bias is always zero.
+    fn as_operator(&self, inputs: &[Tensor]) -> Option<(&'static str, Vec<Arg>)> {
+        let (name, affine) = if self.0.center {
+            ("layer_norm", &inputs[1..])
+        } else {
+            ("rms_norm", &inputs[1..2])
+        };
+        let leading = [
+            inputs[0].clone().into(),
+            Arg::Ints(inputs[1].shape().to_vec()),
+        ];
+        Some((
+            name,
+            leading
+                .into_iter()
+                .chain(affine.iter().map(Arg::from))
+                .chain([self.0.eps.into()])
+                .collect(),
+        ))
     }
 
     fn saves(&self) -> Saves {

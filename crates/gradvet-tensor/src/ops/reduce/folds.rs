@@ -204,6 +204,18 @@ impl Primitive for Reduce {
             .into())
     }
 
+    fn as_operator(&self, inputs: &[Tensor]) -> Option<(&'static str, Vec<Arg>)> {
+        let (name, dims) = match (self.fold, &self.axes[..]) {
+            (Fold::Product, &[axis]) => ("prod", (axis as i64).into()),
+            (Fold::Extreme(Ordering::Less), axes) => ("amin", Axes::from(axes)[..].into()),
+            _ => return None,
+        };
+        Some((
+            name,
+            vec![inputs[0].clone().into(), dims, self.keepdim.into()],
+        ))
+    }
+
     fn saves(&self) -> Saves {
         if self.fold == Fold::Sum {
             Saves::Nothing
@@ -248,6 +260,22 @@ fn locate<T: Number>(search: &ArgExtreme, input: &Tensor) -> Result<Tensor> {
 }
 
 impl Primitive for ArgExtreme {
+    fn as_operator(&self, inputs: &[Tensor]) -> Option<(&'static str, Vec<Arg>)> {
+        let name = if self.order == Ordering::Less {
+            "argmin"
+        } else {
+            "argmax"
+        };
+        Some((
+            name,
+            vec![
+                inputs[0].clone().into(),
+                (self.axis as i64).into(),
+                true.into(),
+            ],
+        ))
+    }
+
     fn name(&self) -> &str {
         if self.order == Ordering::Less {
             "argmin"

@@ -96,8 +96,8 @@ impl Primitive for Rows {
             (Self::Derivative, &[t, y]) => g
                 .mul(t.sub(row_sums(&t.mul(y)?)?)?)?
                 .sub(t.mul(row_sums(&g.mul(y)?)?)?),
-            (Self::LogSoftmax, _) => g.sub(output.exp()?.mul(row_sums(&g)?)?),
-            _ => Self::derivative(&g, output),
+            (Self::LogSoftmax, _) => log_softmax_backward(&g, output, -1),
+            _ => softmax_backward(&g, output, -1),
         })
     }
 
@@ -113,6 +113,18 @@ impl Primitive for Rows {
         })
     }
 
+    fn as_operator(&self, inputs: &[Tensor]) -> Option<(&'static str, Vec<Arg>)> {
+        let name = match self {
+            Self::Softmax => "softmax",
+            Self::LogSoftmax => "log_softmax",
+            Self::Derivative => "softmax_backward",
+        };
+        Some((
+            name,
+            inputs.iter().map(Arg::from).chain([(-1).into()]).collect(),
+        ))
+    }
+
     fn batch(&self, context: &Batch<'_>) -> Result<Outputs> {
         context.leading()
     }
@@ -126,6 +138,22 @@ impl Primitive for Rows {
     }
 }
 
+/// Applies `rule` to a cotangent and an output, with `dim` as their last dimension.
+fn backward_by_rows(
+    g: &Tensor,
+    output: &Tensor,
+    dim: i64,
+    rule: fn(&Tensor, &Tensor) -> Result<Tensor>,
+) -> Result<Tensor> {
+    crate::transform::mismatch::check("grad_output", g, output)?;
+    output.float_widened(|y| {
+        let rows = |x: &Tensor| x.cast(y.dtype())?.movedim(dim, -1)?.at_least_1d();
+        rule(&rows(g)?, &rows(y)?)?
+            .movedim(-1, dim)?
+            .reshaped(y.shape())
+    })
+}
+
 operators! {
     /// `exp(input)`, scaled to sum to 1 along `dim`.
     fn softmax(input: &Tensor, dim: i64) -> Tensor [method] {
@@ -135,5 +163,15 @@ operators! {
     /// The logarithm of [`softmax`], without underflow.
     fn log_softmax(input: &Tensor, dim: i64) -> Tensor [method] {
         Rows::LogSoftmax.along(input, dim)
+    }
+
+    /// The gradient of [`softmax()`], from its `output` and the cotangent of that.
+    fn softmax_backward(grad_output: &Tensor, output: &Tensor, dim: i64) -> Tensor [] {
+        backward_by_rows(grad_output, output, dim, Rows::derivative)
+    }
+
+    /// The gradient of [`log_softmax()`], from its `output` and the cotangent of that.
+    fn log_softmax_backward(grad_output: &Tensor, output: &Tensor, dim: i64) -> Tensor [] {
+        backward_by_rows(grad_output, output, dim, |g, y| g.sub(y.exp()?.mul(row_sums(g)?)?))
     }
 }

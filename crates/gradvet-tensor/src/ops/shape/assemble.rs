@@ -191,6 +191,44 @@ fn distance_above_diagonal(input: &Tensor) -> Result<Tensor> {
         .sub(input.coordinates(rank - 2)?)
 }
 
+/// Each position of a vector of counts, as often as its count says.
+#[derive(Debug)]
+struct RepeatPositions;
+
+impl Primitive for RepeatPositions {
+    fn name(&self) -> &str {
+        "repeat_positions"
+    }
+
+    fn eval(&self, inputs: &[&Tensor]) -> Result<Outputs> {
+        let counts = inputs[0].to_vec::<i64>()?;
+        ensure!(
+            counts.iter().all(|&count| count >= 0),
+            Argument,
+            "repeats must not be negative, got {counts:?}"
+        );
+        let total: Dim = counts.iter().map(|&count| Dim::from(count)).sum();
+        let fill = |out: &mut [i64]| {
+            let sources = (0..)
+                .zip(&counts)
+                .flat_map(|(source, &count)| std::iter::repeat_n(source, count as usize));
+            out.iter_mut()
+                .zip(sources)
+                .for_each(|(out, source)| *out = source);
+            Ok(())
+        };
+        Ok(kernel::build(total.into(), DType::I64, fill)?.into())
+    }
+
+    fn infer(&self, _: &[&Tensor]) -> Result<List<Spec>> {
+        Err(crate::ErrorKind::NoData.into())
+    }
+
+    fn batch(&self, _: &Batch<'_>) -> Result<Outputs> {
+        Err(crate::ErrorKind::BatchedData.into())
+    }
+}
+
 operators! {
     /// Joins tensors along an existing dimension. Tensors of shape `[0]` are skipped.
     fn cat(tensors: &[Tensor], dim: i64 = 0) -> Tensor [out] aliases [concat, concatenate] {
@@ -263,23 +301,18 @@ operators! {
         let dim = dim.unwrap_or(0);
         let (size, axis) = (input.size(dim)?, input.axis(dim)?);
         let counts = match repeats {
-            Operand::Scalar(Scalar::Size(count)) => return repeat_each(&input, axis, count),
-            Operand::Scalar(Scalar::Int(count)) => vec![count],
-            Operand::Tensor(counts) if counts.dtype().is_integer() && counts.rank() <= 1 => counts.to_vec::<i64>()?,
+            Operand::Scalar(Scalar::Size(count)) => count,
+            Operand::Scalar(Scalar::Int(count)) => count.into(),
+            Operand::Tensor(counts) if counts.dtype().is_integer() && counts.rank() <= 1 => {
+                let given = counts.numel();
+                ensure!(given.guard_eq(size) || given.guard_eq(1), Shape, "got {given} repeats for a dimension of size {size}");
+                let sources = bind(RepeatPositions, &[&counts.expanded(&[size])?])?;
+                return input.index_select(dim, &sources.moved(input.device())?);
+            }
             _ => bail!(Argument, "repeats must be an integer or a vector of integers"),
         };
-        ensure!(counts.iter().all(|&count| count >= 0), Argument, "repeats must not be negative, got {counts:?}");
-        if let [count] = counts[..] {
-            return repeat_each(&input, axis, count.into());
-        }
-        ensure!(size.guard_eq(counts.len()), Shape, "got {} repeats for a dimension of size {size}", counts.len());
-        let total: Dim = counts.iter().map(|&count| Dim::from(count)).sum();
-        let sources = kernel::build(total.into(), DType::I64, |out: &mut [i64]| {
-            let sources = (0..).zip(&counts).flat_map(|(source, &count)| std::iter::repeat_n(source, count as usize));
-            out.iter_mut().zip(sources).for_each(|(out, source)| *out = source);
-            Ok(())
-        })?;
-        input.index_select(dim, &sources.moved(input.device())?)
+        ensure!(Dim::ZERO.guard_le(counts), Argument, "repeats must not be negative, got {counts}");
+        repeat_each(&input, axis, counts)
     }
 
     /// Shifts elements along `dims`, and brings round those that fall off. With `..`, it shifts

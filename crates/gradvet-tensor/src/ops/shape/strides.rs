@@ -228,6 +228,21 @@ impl Primitive for View {
         Saves::Nothing
     }
 
+    fn as_operator(&self, inputs: &[Tensor]) -> Option<(&'static str, Vec<Arg>)> {
+        let Self::Unfold { axis, size, step } = *self else {
+            return None;
+        };
+        Some((
+            "unfold",
+            vec![
+                inputs[0].clone().into(),
+                (axis as i64).into(),
+                size.into(),
+                (step as i64).into(),
+            ],
+        ))
+    }
+
     fn map_sizes(&self, replace: &dyn Fn(Dim) -> Dim) -> Option<Op> {
         Some(Op::new(self.resized(replace)))
     }

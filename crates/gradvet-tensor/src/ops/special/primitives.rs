@@ -81,6 +81,10 @@ impl Pointwise for Mvlgamma {
         "mvlgamma"
     }
 
+    fn as_operator(&self, inputs: &[Tensor]) -> Option<(&'static str, Vec<Arg>)> {
+        Some(("mvlgamma", vec![inputs[0].clone().into(), self.p.into()]))
+    }
+
     fn eval(&self, inputs: &[&Tensor]) -> Result<Tensor> {
         updated(inputs, &|values| {
             slice::mvlgamma(values, self.p).expect("the operator checks p")
