@@ -153,6 +153,7 @@ impl Call {
         let out_dtype = self.out_dtype.map(to_engine).transpose()?;
         let outputs = match spelling(&self.form) {
             Some((name, dispatch::Form::Out)) => into_out(name, keywords, out_dtype),
+            Some((name, dispatch::Form::InPlace)) => in_place(name, keywords),
             Some((name, form)) => dispatch::call(name, form, &[], &keywords),
             None => by_sign(&self.form.name, keywords).map(|result| vec![result]),
         };
@@ -162,6 +163,14 @@ impl Call {
         };
         outputs.and_then(unique).map_err(call_error)
     }
+}
+
+/// A leaf may not be changed, so the receiver is a view of the input.
+fn in_place(name: &str, mut keywords: Keywords) -> Result<Vec<Tensor>> {
+    if let Some((_, Arg::Tensor(input))) = keywords.iter_mut().find(|(name, _)| *name == "input") {
+        *input = input.view(input.shape())?;
+    }
+    dispatch::call(name, dispatch::Form::InPlace, &[], &keywords)
 }
 
 /// The function is called first, for the shape of `out`.
