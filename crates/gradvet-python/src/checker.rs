@@ -79,22 +79,22 @@ pub fn check<'py>(
 }
 
 /// Checks that `function` gives what `counterpart` gives, and files the result under `check`.
+/// The result is JSON, since Python joins several before it reads them.
 #[pyfunction]
-pub fn compare<'py>(
-    py: Python<'py>,
+pub fn compare(
     function: Py<PyAny>,
-    given: Vec<GivenInput<'py>>,
+    given: Vec<GivenInput<'_>>,
     options: GivenOptions,
     counterpart: Py<PyAny>,
     check: &str,
-) -> PyResult<Bound<'py, PyDict>> {
+) -> PyResult<String> {
     let interruption = Interruption::default();
     let function = PythonFunction::new(function, &interruption);
     let counterpart = PythonFunction::new(counterpart, &interruption);
     let result = Checker::new(&function, inputs(given))
         .options(options.parse()?)
         .compare(&counterpart, check.parse().map_err(value_error)?);
-    describe(py, &finish(result, &interruption)?.into())
+    serde_json::to_string(&finish(result, &interruption)?).map_err(value_error)
 }
 
 /// PyTorch's `gradcheck` if `order` is 1, and its `gradgradcheck` otherwise. `flags` holds the

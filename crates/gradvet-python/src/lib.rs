@@ -19,6 +19,8 @@ mod _native {
     #[pymodule_export]
     use crate::function::{Malformed, Raised, Unsupported};
     #[pymodule_export]
+    use crate::report::read_report;
+    #[pymodule_export]
     use crate::special::{special_binary, special_unary};
     #[pymodule_export]
     use crate::suite::{Suite, main};

@@ -2,8 +2,10 @@
 
 use crate::array::value_error;
 use crate::function::{Interruption, PythonFunction};
-use gradvet_catalog::{Arg, Form, Implementation, Library, Op, Sample, Variant};
-use gradvet_check::{CallError, Function};
+use crate::report::describe_inputs;
+use crate::suite::parse_all;
+use gradvet_catalog::{Arg, Form, FormKind, Implementation, Library, Op, OwnResult, Sample, Variant};
+use gradvet_check::{CallError, Check, Function};
 use pyo3::prelude::*;
 use serde_json::{Value, json};
 
@@ -70,6 +72,39 @@ impl Library for PythonLibrary {
                 .call_method1(py, "function_json", (op, variant, sample))
         })?;
         Ok(Box::new(PythonFunction::new(function, &self.interruption)))
+    }
+
+    fn own_checks(&self) -> Vec<Check> {
+        self.interruption.ask(|py| {
+            let names: Vec<String> = self.object.getattr(py, "own_checks")?.extract(py)?;
+            parse_all(&names)
+        })
+    }
+
+    fn run_check(
+        &self,
+        check: Check,
+        op: &Op,
+        sample: &Sample,
+        seed: u64,
+    ) -> Result<OwnResult, CallError> {
+        let is_alias = |form: &&Form| form.kind == FormKind::Function && form.name != op.name();
+        let aliases = op.forms().iter().filter(is_alias);
+        let aliases = aliases.filter(|form| form.accepts(sample));
+        let aliases: Value = aliases.map(|form| describe_form(form, op)).collect();
+        let [op, described, aliases] =
+            [describe_op(op), describe_sample(sample), aliases].map(|json| json.to_string());
+        let inputs = describe_inputs(&sample.inputs());
+        self.interruption.attempt(|py| {
+            let arguments = (check.name(), op, described, inputs, aliases, seed);
+            let result = self.object.call_method1(py, "run_check_json", arguments)?;
+            serde_json::from_str(result.extract(py)?).map_err(value_error)
+        })
+    }
+
+    fn decompositions(&self) -> Vec<String> {
+        self.interruption
+            .ask(|py| self.object.call_method0(py, "decompositions")?.extract(py))
     }
 }
 

@@ -1,7 +1,7 @@
 //! Results as dictionaries, from which `python/gradvet/_report.py` builds its classes.
 
 use crate::array::{HostArray, value_error, wrap_all};
-use gradvet_check::{CheckResult, Finding, Report};
+use gradvet_check::{CheckResult, Finding, Input, Report};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -19,6 +19,21 @@ pub fn describe<'py>(py: Python<'py>, report: &Report) -> PyResult<Bound<'py, Py
     dict!(py, "ok": report.ok(), "text": report.to_string(), "results": results?)
 }
 
+/// [`describe`], for a report that is stored as JSON.
+#[pyfunction]
+pub fn read_report<'py>(py: Python<'py>, stored: &str) -> PyResult<Bound<'py, PyDict>> {
+    describe(py, &serde_json::from_str(stored).map_err(value_error)?)
+}
+
+/// Inputs as the fields of `gradvet._function.Input`.
+pub fn describe_inputs(inputs: &[Input]) -> Vec<(String, HostArray, bool)> {
+    let fields = |input: &Input| {
+        let array = HostArray(input.array.clone());
+        (input.name.clone(), array, input.differentiable)
+    };
+    inputs.iter().map(fields).collect()
+}
+
 fn result<'py>(py: Python<'py>, result: &CheckResult) -> PyResult<Bound<'py, PyDict>> {
     let findings: PyResult<Vec<_>> = result.findings.iter().map(|f| finding(py, f)).collect();
     dict!(py,
@@ -31,8 +46,6 @@ fn result<'py>(py: Python<'py>, result: &CheckResult) -> PyResult<Bound<'py, PyD
 }
 
 fn finding<'py>(py: Python<'py>, finding: &Finding) -> PyResult<Bound<'py, PyDict>> {
-    let inputs = finding.inputs.iter();
-    let inputs = inputs.map(|i| (&i.name, HostArray(i.array.clone()), i.differentiable));
     let entry = finding.entry.as_ref();
     let probe = finding.probe.as_ref();
     let cause = serde_json::to_value(finding.cause).map_err(value_error)?;
@@ -46,7 +59,7 @@ fn finding<'py>(py: Python<'py>, finding: &Finding) -> PyResult<Bound<'py, PyDic
         "cause": cause.as_str(),
         "claim": claim.as_str(),
         "transforms": serde_json::to_string(&finding.transforms).map_err(value_error)?,
-        "inputs": inputs.collect::<Vec<_>>(),
+        "inputs": describe_inputs(&finding.inputs),
         "entry": entry.map(|e| (&e.label, e.got, e.expected, e.uncertainty)),
         "probe": probe.map(|p| (wrap_all(&p.direction), wrap_all(&p.weights), p.step)),
     )

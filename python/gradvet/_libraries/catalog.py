@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from gradvet._arrays import is_differentiable
-from gradvet._function import Function
+from gradvet._function import Function, Input
+from gradvet._native import Array, Unsupported
 
 
 @dataclass(frozen=True)
@@ -95,6 +96,8 @@ class Library(ABC):
     """The `Library` trait. The native module calls the methods that end in `_json`."""
 
     version: str
+    own_checks: Sequence[str] = ()
+    """The checks that only the library can run. It then defines `run_check`."""
 
     @abstractmethod
     def implementations(self, op: Op) -> Sequence[Implementation]:
@@ -103,6 +106,22 @@ class Library(ABC):
     @abstractmethod
     def function(self, op: Op, variant: Variant, sample: Sample) -> Function:
         """The call, as a function of the sample's tensors."""
+
+    def run_check(
+        self, check: str, op: Op, sample: Sample, inputs: Sequence[Input], aliases: Sequence[Form], seed: int
+    ) -> Mapping[str, Any]:
+        """A `gradvet_catalog::OwnResult`, in its stored form. Each of `aliases` takes the sample."""
+        raise Unsupported(f"the library has no check `{check}`")
+
+    def decompositions(self) -> Sequence[str]:
+        """The name of every decomposition that the library has."""
+        return ()
+
+    def run_check_json(
+        self, check: str, op: str, sample: str, inputs: list[tuple[str, Array, bool]], aliases: str, seed: int
+    ) -> str:
+        given, forms = list(map(Input._make, inputs)), list(map(_read_form, json.loads(aliases)))
+        return json.dumps(self.run_check(check, read_op(op), Sample(sample), given, forms, seed))
 
     def implementations_json(self, op: str) -> str:
         return json.dumps([_stored(found) for found in self.implementations(read_op(op))])

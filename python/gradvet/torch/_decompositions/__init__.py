@@ -1,0 +1,1 @@
+"""The checks `trace`, `decomposition` and `dynamic-shapes`, on PyTorch."""
