@@ -47,6 +47,11 @@ def x64(enabled: bool) -> contextlib.AbstractContextManager[Any]:
     return scope
 
 
+def is_key(value: object) -> bool:
+    """Whether `value` is a typed random key."""
+    return isinstance(value, jax.Array) and jnp.issubdtype(value.dtype, jax.dtypes.prng_key)
+
+
 def to_host(array: Array) -> np.ndarray[Any, Any]:
     """A copy of `array` in the dtype that JAX has for it."""
     if array.view is not None:

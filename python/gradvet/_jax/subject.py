@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import functools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import jax
@@ -14,7 +14,8 @@ from gradvet._arrays import DTYPE_NAMES, is_differentiable
 from gradvet._call import Call
 from gradvet._check import quiet
 from gradvet._function import Function, Input, Stack, Transform
-from gradvet._jax.function import JaxFunction, to_array, to_host
+from gradvet._jax.function import JaxFunction, is_key, to_array, to_host
+from gradvet._jax.script import Origin
 from gradvet._jax.transforms import apply
 from gradvet._native import Array, Unsupported
 from gradvet._random_state import RandomState, host_sources
@@ -28,6 +29,7 @@ def subject(call: Call, reference: Callable[..., Any] | None = None) -> Iterator
     with contextlib.ExitStack() as undo:
         arguments = _arguments(call)
         checked = Subject(call, arguments, undo)
+        checked.origin = Origin(call, arguments, reference)
         if reference is not None:
             checked.reference = Subject(dataclasses.replace(call, fn=reference), arguments, undo)
         # Exploring meets NaNs on purpose.
@@ -87,6 +89,7 @@ class Subject(JaxFunction):
         __tracebackhide__ = True
         super().__init__(self._flat)
         self.reference: Function | None = None
+        self.origin = Origin(call, arguments)
         self._call, self._arguments = call, arguments
         for path, leaf in zip(arguments.paths, arguments.leaves, strict=True):
             if isinstance(leaf, jax.core.Tracer):
@@ -107,7 +110,7 @@ class Subject(JaxFunction):
     def _look_around(self) -> None:
         """Learns whether the function draws random numbers, and whether it may be compiled."""
         values = [to_host(given.array) for given in self.inputs]
-        self._draws = any(_is_key(value) for value in self._call.reachable())
+        self._draws = any(is_key(value) for value in self._call.reachable())
         try:
             shapes = jax.eval_shape(lambda xs: self._flat(xs), values)
             self._draws = "random_bits" in _traced(self._flat, values)[0]
@@ -126,7 +129,7 @@ class Subject(JaxFunction):
         __tracebackhide__ = True
         self._random.rewind()
         result = self._call.run(self._arguments.rebuild(xs))
-        return Tree([("output", result)], lambda y: _is_array(y) and not _is_key(y), _open)
+        return Tree([("output", result)], lambda y: _is_array(y) and not is_key(y), _open)
 
     def _flat(self, xs: Sequence[jax.Array]) -> list[jax.Array]:
         return [jnp.asarray(y) for y in self._results(xs).leaves]
@@ -143,19 +146,9 @@ class Subject(JaxFunction):
     def output_name(self, index: int) -> str | None:
         return self._output_names[index] if index < len(self._output_names) else None
 
-    @property
-    def origin(self) -> Callable[[Mapping[str, Any]], str]:
-        return lambda _: ""
-
-
-def _is_key(value: Any) -> bool:
-    if not isinstance(value, jax.Array):
-        return False
-    return bool(jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key))
-
 
 def _traced(f: Callable[..., Any], values: Sequence[Any]) -> tuple[str, list[bytes]]:
     """The program and the constants of a fresh trace of `f`."""
     traced = jax.make_jaxpr(functools.partial(f))(values)
-    constants = [np.asarray(c).tobytes() for c in traced.consts if not _is_key(c)]
+    constants = [np.asarray(c).tobytes() for c in traced.consts if not is_key(c)]
     return traced.jaxpr.pretty_print(use_color=False), constants

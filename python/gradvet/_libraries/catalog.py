@@ -108,7 +108,13 @@ class Library(ABC):
         """The call, as a function of the sample's tensors."""
 
     def run_check(
-        self, check: str, op: Op, sample: Sample, inputs: Sequence[Input], aliases: Sequence[Form], seed: int
+        self,
+        check: str,
+        op: Op,
+        sample: Sample,
+        inputs: Sequence[Input],
+        aliases: Sequence[Form],
+        seed: int,
     ) -> Mapping[str, Any]:
         """A `gradvet_catalog::OwnResult`, in its stored form. Each of `aliases` takes the sample."""
         raise Unsupported(f"the library has no check `{check}`")
@@ -118,7 +124,13 @@ class Library(ABC):
         return ()
 
     def run_check_json(
-        self, check: str, op: str, sample: str, inputs: list[tuple[str, Array, bool]], aliases: str, seed: int
+        self,
+        check: str,
+        op: str,
+        sample: str,
+        inputs: list[tuple[str, Array, bool]],
+        aliases: str,
+        seed: int,
     ) -> str:
         given, forms = list(map(Input._make, inputs)), list(map(_read_form, json.loads(aliases)))
         return json.dumps(self.run_check(check, read_op(op), Sample(sample), given, forms, seed))

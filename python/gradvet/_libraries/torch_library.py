@@ -8,14 +8,14 @@ from torch import Tensor
 
 from gradvet._check import quiet
 from gradvet._function import Input, Stack, describe
-from gradvet._native import Unsupported
-from gradvet.torch._decompositions.outcome import Outcome
-from gradvet.torch._transforms import Flat
 from gradvet._libraries import torch_ops
 from gradvet._libraries.catalog import Form, Implementation, Library, Op, Sample, Variant
+from gradvet._native import Unsupported
+from gradvet.torch._decompositions.outcome import Outcome
 from gradvet.torch._function import TorchFunction
 from gradvet.torch._modes import SteadyDraws
 from gradvet.torch._tensors import DTYPES
+from gradvet.torch._transforms import Flat
 
 _DRAWN_IN = dict.fromkeys((torch.float64, torch.float16, torch.bfloat16), torch.float32)
 
@@ -52,7 +52,13 @@ class Torch(Library):
         return Operator(op, variant, sample)
 
     def run_check(
-        self, check: str, op: Op, sample: Sample, inputs: Sequence[Input], aliases: Sequence[Form], seed: int
+        self,
+        check: str,
+        op: Op,
+        sample: Sample,
+        inputs: Sequence[Input],
+        aliases: Sequence[Form],
+        seed: int,
     ) -> Mapping[str, Any]:
         # These import PyTorch's tracer, which takes seconds.
         from gradvet.torch._decompositions import table, tracing

@@ -23,7 +23,9 @@ class Source(NamedTuple):
 def find_source(value: FunctionType | type) -> Source | None:
     """The definition of `value`, without the decorators of a function."""
     functions = [value] if isinstance(value, FunctionType) else list(_methods(value))
-    node = _function_node(value) if isinstance(value, FunctionType) else _class_node(value, functions)
+    node = (
+        _function_node(value) if isinstance(value, FunctionType) else _class_node(value, functions)
+    )
     if node is None:
         return None
     home = sys.modules.get(value.__module__)
@@ -80,7 +82,17 @@ def _function_node(function: FunctionType) -> ast.FunctionDef | ast.Lambda | Non
     node = max(candidates, key=functools.partial(_likeness, code), default=None)
     if isinstance(node, ast.FunctionDef):
         node.decorator_list = []
+        if function.__module__.startswith("gradvet."):
+            _drop_annotations(node)
     return node
+
+
+def _drop_annotations(node: ast.AST) -> None:
+    for part in ast.walk(node):
+        if isinstance(part, ast.arg):
+            part.annotation = None
+        elif isinstance(part, ast.FunctionDef):
+            part.returns = None
 
 
 def _likeness(code: CodeType, node: ast.FunctionDef | ast.Lambda) -> tuple[int, int]:
@@ -98,7 +110,11 @@ def _class_node(kind: type, methods: list[FunctionType]) -> ast.ClassDef | None:
         line = method.__code__.co_firstlineno
         for node in _nodes(_lines(method.__code__)):
             named = isinstance(node, ast.ClassDef) and node.name == kind.__name__
-            if named and isinstance(node, ast.ClassDef) and node.lineno <= line <= (node.end_lineno or 0):
+            if (
+                named
+                and isinstance(node, ast.ClassDef)
+                and node.lineno <= line <= (node.end_lineno or 0)
+            ):
                 return node
     try:
         text = inspect.getsource(kind)

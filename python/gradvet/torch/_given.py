@@ -30,6 +30,8 @@ class Given:
         chosen = any(tensor.requires_grad for tensor in self.tensors)
         self.differentiable = [t.requires_grad if chosen else is_inexact(t) for t in self.tensors]
         self.own = _own_module(call)
+        self.slots: list[tuple[int, nn.Module, str]] = []
+        """Each place in a module that holds an input, after that input's index."""
         for path, module in [("", self.own), *self.arguments.others]:
             if parameters and isinstance(module, nn.Module):
                 self._add_parameters(path, module)
@@ -42,6 +44,10 @@ class Given:
                 self.names.append(f"self.{name}" if name in self.names else name)
                 self.tensors.append(parameter)
                 self.differentiable.append(True)
+        places = {id(tensor): index for index, tensor in enumerate(self.tensors)}
+        for owner in module.modules():
+            held = owner._parameters.items()
+            self.slots += [(places[id(p)], owner, key) for key, p in held if id(p) in places]
 
     @functools.cached_property
     def inputs(self) -> list[Input]:
@@ -68,5 +74,3 @@ class Given:
                 ):
                     places.setdefault(id(parameter), places[id(ours[name])])
         return places
-
-

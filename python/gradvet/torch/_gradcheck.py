@@ -14,7 +14,7 @@ from torch.autograd.gradcheck import gradgradcheck as their_gradgradcheck
 from gradvet import _native
 from gradvet._call import Call
 from gradvet._check import quiet
-from gradvet._function import Stack, parse_stack
+from gradvet._function import Stack, describe, parse_stack
 from gradvet._native import Array, Raised, Unsupported
 from gradvet._report import read_report
 from gradvet.torch._given import Given
@@ -131,6 +131,19 @@ class _Demanded(Subject):
         untracked = self.survey.untracked_outputs
         return index in untracked and len(untracked) < len(self.outputs)
 
+    def require_undefined_cotangents(self) -> None:
+        """Runs the backward pass with every cotangent undefined, which only PyTorch can do."""
+        __tracebackhide__ = True
+        xs = self.given.copies(self.given.differentiable)
+        undefined = torch._C._functions.UndefinedGrad  # type: ignore[attr-defined]
+        ys = [undefined()(y) for y in self.flat(xs) if y.requires_grad]
+        try:
+            wrt, seeds = [x for x in xs if x.requires_grad], [torch.zeros_like(y) for y in ys]
+            if ys and not self.manner.reentrant:
+                torch.autograd.grad(ys, wrt, seeds, allow_unused=True)
+        except Exception as error:
+            raise GradcheckError(_UNDEFINED.format(describe(error))) from error
+
     def raise_if_lacking(self) -> None:
         """Raises as PyTorch does, if a mode never gave a result."""
         __tracebackhide__ = True
@@ -145,6 +158,10 @@ class _Demanded(Subject):
                 raise GradcheckError(_CANNOT_BATCH.format(error) if batched else str(error))
 
 
+_UNDEFINED = (
+    "Expected backward function to handle undefined output grads, but it raised {}\nHandle "
+    "`None`, or turn this check off with `check_undefined_grad=False`."
+)
 _CANNOT_BATCH = (
     "While computing batched gradients, got: {}.\nThe plain gradient was right. Add a batching "
     "rule, avoid reading data in the backward pass, or turn this check off with "
@@ -191,7 +208,9 @@ def _is_plain(tensor: Tensor) -> bool:
 def _run(subject: _Demanded, order: int, flags: dict[str, Any]) -> None:
     __tracebackhide__ = True
     outputs = [
-        y for i, y in enumerate(subject.outputs) if is_inexact(y) and not subject.is_constant_output(i)
+        y
+        for i, y in enumerate(subject.outputs)
+        if is_inexact(y) and not subject.is_constant_output(i)
     ]
     wrt = [x for x in subject.given.tensors if x.requires_grad]
     if not (any(y.numel() for y in outputs) and any(x.numel() for x in wrt)):
@@ -206,6 +225,8 @@ def _run(subject: _Demanded, order: int, flags: dict[str, Any]) -> None:
         subject.raise_if_lacking()
     if not report.ok:
         raise GradcheckError(f"\n{report}")
+    if order == 1 and flags["check_undefined_grad"] and flags["check_backward_ad"]:
+        subject.require_undefined_cotangents()
 
 
 def _cotangents(given: Sequence[Tensor | None], outputs: Sequence[Tensor]) -> list[Array]:

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from gradvet._call import Call
 from gradvet._check import quiet
-from gradvet._function import Function, Input, Stack
+from gradvet._function import Function, Stack
 from gradvet._native import Array, Unsupported
 from gradvet._random_state import RandomState, Source, host_sources
 from gradvet._tree import Tree
@@ -22,12 +22,9 @@ from gradvet.torch._function import TorchFunction
 from gradvet.torch._given import Given
 from gradvet.torch._modes import Promotion, SteadyDraws
 from gradvet.torch._modules import Modules
+from gradvet.torch._script import Origin
 from gradvet.torch._survey import Survey, survey
 from gradvet.torch._tensors import (
-    NAMES,
-    is_inexact,
-    require_dense,
-    to_strided_array,
     to_tensor,
 )
 
@@ -65,7 +62,7 @@ class Subject(TorchFunction):
         __tracebackhide__ = True
         super().__init__(self._flat)
         self.given, self.inputs = given, given.inputs
-        self.reference: Function | None = None
+        self.reference: Subject | None = None
         self.survey = Survey()
         self._call, self._identities = call, given.identities(call)
         self._reachable = list(call.reachable())
@@ -218,8 +215,10 @@ class Subject(TorchFunction):
         return controls(self.survey.is_custom(1)) if self.survey.is_custom(0) else ()
 
     @property
-    def origin(self) -> Callable[[Mapping[str, Any]], str]:
-        return lambda _: ""
+    def origin(self) -> Origin:
+        """What writes the script for a finding."""
+        reference = self.reference and self.reference._call.fn
+        return Origin(self._call, self.given, reference, self.manner, frozenset(self._in_place))
 
 
 def _widest(widened: Mapping[torch.dtype, torch.dtype]) -> torch.dtype | None:

@@ -68,14 +68,6 @@ pub struct Report {
     pub results: Vec<CheckResult>,
 }
 
-impl From<CheckResult> for Report {
-    fn from(result: CheckResult) -> Self {
-        Self {
-            results: vec![result],
-        }
-    }
-}
-
 impl Report {
     /// Whether nothing is `fail` or `error`, and a derivative passed. If no derivative check
     /// was asked for, any check that passed will do.

@@ -92,7 +92,9 @@ def name_of(fn: object) -> str:
 
 
 def _is_mutable(op: object) -> bool:
-    return op._schema.is_mutable if isinstance(op, torch._ops.OpOverload) else name_of(op)[-1] == "_"
+    return (
+        op._schema.is_mutable if isinstance(op, torch._ops.OpOverload) else name_of(op)[-1] == "_"
+    )
 
 
 def dispatched_call(
@@ -116,7 +118,9 @@ class _Recorder(Mode):
     def dispatch(self, op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if not self._wanted(op):
             self.others.add(str(op))
-        elif all(t.layout is torch.strided and t.dtype in NAMES for t in tensors_in((args, kwargs))):
+        elif all(
+            t.layout is torch.strided and t.dtype in NAMES for t in tensors_in((args, kwargs))
+        ):
             # A backward operator's own derivative assumes that its arguments belong together, so
             # only its values are compared.
             call = dispatched_call(op, args, kwargs, tracked=self.forward)
@@ -138,5 +142,7 @@ def record(
         recorder.forward = False
         # Whether there is a backward pass at all is for `reverse` to report.
         with contextlib.suppress(RuntimeError), recorder:
-            torch.autograd.grad(ys, [x for x in xs if x.requires_grad], cotangents, allow_unused=True)
+            torch.autograd.grad(
+                ys, [x for x in xs if x.requires_grad], cotangents, allow_unused=True
+            )
     return list(recorder.calls.values()), recorder.others

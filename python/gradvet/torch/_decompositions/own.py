@@ -1,6 +1,5 @@
 """Checks a user's own decomposition against its operator."""
 
-import functools
 import json
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
@@ -14,7 +13,7 @@ from gradvet._report import Report, read_report
 from gradvet.torch._decompositions.calls import OperatorCall, name_of
 from gradvet.torch._decompositions.outcome import Outcome
 from gradvet.torch._given import Given
-from gradvet.torch._script import write_script
+from gradvet.torch._script import Origin
 from gradvet.torch._subject import session
 
 _CHECKS = ("trace", "decomposition", "dynamic-shapes")
@@ -60,7 +59,9 @@ def check_decomposition(
                 name, flat = f"the decomposition of {call.name}", call.flat(decomposition)
                 tracing.check_replay(outcome, name, flat, call.inputs, required=True)
                 flats = {name_of(alias): call.flat(alias) for alias in aliases}
-                canonical = flats and tracing.check_replay(outcome, call.name, call.flat(op), call.inputs)
+                canonical = flats and tracing.check_replay(
+                    outcome, call.name, call.flat(op), call.inputs
+                )
                 if isinstance(canonical, set):
                     tracing.check_aliases(outcome, canonical, flats, call.inputs)
             if outcome := outcomes.get("decomposition"):
@@ -68,7 +69,7 @@ def check_decomposition(
             if outcome := outcomes.get("dynamic-shapes"):
                 sizes.check_sizes(outcome, call, decomposition)
     results = [outcome.stored() for outcome in outcomes.values()]
-    origin = functools.partial(write_script, ours, given, op)
+    origin = Origin(ours, given, op)
     return read_report(_native.read_report(json.dumps({"results": results})), origin)
 
 
@@ -77,5 +78,7 @@ def _operator_call(op: Callable[..., Any], call: Call, given: Given) -> Operator
         raise ValueError("nothing to check: no argument is a PyTorch tensor")
     for name, tensor in zip(given.names, given.tensors, strict=True):
         if tensor.device != torch.device("cpu"):
-            raise ValueError(f"decompositions are checked on the CPU, but `{name}` is on {tensor.device}")
+            raise ValueError(
+                f"decompositions are checked on the CPU, but `{name}` is on {tensor.device}"
+            )
     return OperatorCall(op, given.arguments, list(call.kwargs), given.copies(given.differentiable))

@@ -61,7 +61,9 @@ class _Guards(list[Any]):
         ours = (i for i in range(max(below, default=0), len(stack)) if _is_decomposition(stack[i]))
         place = next(ours, None)
         if place is not None:
-            self.caught.append(_Guard(guard.expr, stack[place], all(map(_is_symbolic, stack[:place]))))
+            self.caught.append(
+                _Guard(guard.expr, stack[place], all(map(_is_symbolic, stack[:place])))
+            )
 
 
 def _is_decomposition(frame: traceback.FrameSummary) -> bool:

@@ -1,0 +1,192 @@
+"""Writes a finding as a script: the function, its inputs, and the comparison that fails."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from gradvet._arrays import elements, is_differentiable, to_numpy
+from gradvet._function import Stack, Transform, parse_stack
+from gradvet._native import Array
+from gradvet._script import steps
+from gradvet._script.program import Code, Program
+
+_RESERVED = "f reference xs inputs plain got expected direction weights step up down turns point"
+_WIDER = {"f32": "f64", "f16": "f32", "bf16": "f32", "complex64": "complex128"}
+
+
+class Writer(ABC):
+    """The parts of a script that are the same for every library."""
+
+    def __init__(self, finding: Mapping[str, Any]) -> None:
+        self.finding = finding
+        self.program = Program(self.special, _RESERVED.split())
+        self.stack = parse_stack(finding["transforms"])
+        self.arrays: list[Array] = [array for _, array, _ in finding["inputs"]]
+
+    @abstractmethod
+    def special(self, program: Program, value: Any, name: str) -> str | None:
+        """Writes the library's own values, such as tensors."""
+
+    @abstractmethod
+    def tensor(self, array: Array, dtype: str, index: int) -> str:
+        """Code that gives the input at `index`, in `dtype`."""
+
+    @abstractmethod
+    def define(self, name: str) -> bool:
+        """Defines `f` or `reference` on a list of tensors. False if there is no reference."""
+
+    @abstractmethod
+    def transformed(self, f: str, stack: Stack) -> str:
+        """Code that gives `f` under `stack`."""
+
+    @abstractmethod
+    def helper(self, name: str) -> str:
+        """The name in the script of the library's `to_numpy` or `moved`."""
+
+    def step(self, function: Callable[..., Any], f: str, **options: Any) -> str:
+        """Code that applies one of the helper functions to `f`."""
+        listed = {k: list(v) if isinstance(v, tuple) else v for k, v in options.items()}
+        return self.program.call(self.program.expression(function), [Code(f)], listed)
+
+    def rewired(self, f: str, transform: Transform) -> str:
+        """`f` under a transform that needs no library."""
+        if transform.kind == "shared":
+            return self.step(steps.shared, f, source=transform.source, target=transform.target)
+        return (
+            self.step(steps.reused, f, source=transform.source) if transform.kind == "reused" else f
+        )
+
+    def text(self) -> str:
+        """The whole script."""
+        if not self.arrays:
+            raise ValueError("this finding is about no one call, so it has no script")
+        self.define("f")
+        body = [self._inputs("inputs", {}), "\n".join(self._comparison())]
+        comment = "\n".join(f"# {line}".rstrip() for line in _printable(self.finding["text"]))
+        return "\n\n\n".join([f"{comment}\n\n{self.program.text()}", *body]) + "\n"
+
+    def _inputs(self, name: str, dtypes: Mapping[str, str], contiguous: bool = False) -> str:
+        lines = [f"def {name}():", "    return ["]
+        for index, (path, array, _) in enumerate(self.finding["inputs"]):
+            array = array.contiguous() if contiguous else array
+            tensor = self.tensor(array, dtypes.get(array.dtype, array.dtype), index)
+            lines.append(f"        {tensor},  # {' '.join(_printable(path))}")
+        return "\n".join([*lines, "    ]"])
+
+    def _results(self, f: str, stack: Stack, inputs: str = "inputs()") -> str:
+        return f"{self.helper('to_numpy')}({self.transformed(f, stack)}({inputs}))"
+
+    def _comparison(self) -> list[str]:
+        claim, entry = self.finding["claim"], self.finding["entry"]
+        got = f"got = {self._results('f', self.stack)}"
+        if self.finding["verdict"] == "error":
+            return [f"{got}  # This raises."]
+        if claim == "differences" and self.finding["probe"]:
+            lines, scale = self._differences()
+        elif claim == "unchanged":
+            lines, scale = self._unchanged(), 0.0
+        else:
+            expected, scale = self._expected(claim), 1.0
+            if not expected:
+                return [got, "print(got)", f"raise AssertionError({self.finding['message']!r})"]
+            lines = [got, *expected]
+        # Half of the gap that was found tells the fault from rounding.
+        gap = abs(entry[1] - entry[2]) if entry else 0.0
+        tolerance = scale * (gap / 2 if math.isfinite(gap) else max(abs(entry[2]) / 2, 1e-3))
+        compare = self.program.expression(steps.compare)
+        limit = f"{tolerance:.2g}" if math.isfinite(tolerance) else "1e-3"
+        return [*lines, f"{compare}(got, expected, tolerance={limit})"]
+
+    def _expected(self, claim: str) -> list[str]:
+        stack, last = self.stack, self.stack[-1] if self.stack else Transform("")
+        once = (*stack[:-1], last._replace(backward="once"))
+        match claim:
+            case "wider" | "contiguous":
+                wider = claim == "wider"
+                plain = self._inputs("plain", _WIDER if wider else {}, contiguous=not wider)
+                return [plain, f"expected = {self._results('f', stack, 'plain()')}"]
+            case "reference" | "counterpart" if self.define("reference"):
+                return [f"expected = {self._results('reference', stack)}"]
+            case "untracked":
+                return [f"expected = {self._results('f', stack[:-1])}"]
+            case "repeatable":
+                return [f"expected = {self._results('f', stack)}"]
+            case "accumulated":
+                return [f"expected = [2 * gradient for gradient in {self._results('f', once)}]"]
+            case "loop" if last.kind == "vmap":
+                return self._loop(stack[:-1], last.axes)
+            case "loop":
+                return self._loop(once, [None] * (len(self.arrays) - last.seeds) + [0] * last.seeds)
+        return []
+
+    def _loop(self, single: Stack, axes: Sequence[int | None]) -> list[str]:
+        sizes = (
+            a.shape[axis] for a, axis in zip(self.arrays, axes, strict=True) if axis is not None
+        )
+        arguments = [Code(self.transformed("f", single)), Code("inputs()"), list(axes), next(sizes)]
+        turns = self.program.call(self.program.expression(steps.looped), arguments)
+        stack = f"{self.program.module('numpy')}.stack"
+        return [
+            f"turns = map({self.helper('to_numpy')}, {turns})",
+            f"expected = [{stack}(members) for members in zip(*turns)]",
+        ]
+
+    def _unchanged(self) -> list[str]:
+        to_numpy = self.helper("to_numpy")
+        call = f"{self.transformed('f', self.stack)}(point)"
+        return [
+            "point = inputs()",
+            call,
+            f"got, expected = {to_numpy}(point), {to_numpy}(inputs())",
+        ]
+
+    def _differences(self) -> tuple[list[str], float]:
+        """Compares one number: the slope of a weighted sum of outputs along a direction."""
+        direction, weights, step = self.finding["probe"]
+        inner, last = self.stack[:-1], self.stack[-1]
+        count = len(self.arrays) - last.seeds
+        # Differences are of no use in half precision, if a reference can supply them.
+        narrow = any(array.dtype in ("f16", "bf16") for array in self.arrays)
+        source = "reference" if narrow and self.define("reference") else "f"
+        lines = [self._inputs("plain", _WIDER)] if source == "reference" else []
+        point = f"{'plain' if lines else 'inputs'}()[:{count}]"
+        dot, literal = self.program.expression(steps.dot), self.program.expression
+
+        def side(sign: str) -> str:
+            moved = f"{self.helper('moved')}({point}, {list(last.wrt)}, direction, {sign}step)"
+            return self._results(source, inner, moved)
+
+        lines += [
+            f"direction = {literal(list(map(to_numpy, direction)))}",
+            f"weights = {literal(list(map(to_numpy, weights)))}",
+            f"step = {literal(step)}",
+            f"got = [{dot}({'direction' if last.kind == 'reverse' else 'weights'}, "
+            f"{self._results('f', self.stack)})]",
+            f"up = {side('')}",
+            f"down = {side('-')}",
+            f"expected = [{dot}(weights, [up[i] - down[i] for i in {list(last.outputs)}]) / (2 * step)]",
+        ]
+        return lines, min(1.0, _largest(direction)) * min(1.0, _largest(weights))
+
+    def values(self, array: Array) -> str:
+        """The elements of `array`, nested by its shape; or its flat buffer, if it is a view."""
+        memory = elements(array)
+        if array.dtype == "bool":
+            memory = memory.astype(bool)
+        elif not is_differentiable(array.dtype):
+            memory = memory.astype(np.int64)
+        return self.program.expression(
+            (memory if array.view else memory.reshape(array.shape)).tolist()
+        )
+
+
+def _largest(arrays: Sequence[Array]) -> float:
+    return max(float(np.abs(to_numpy(array)).max(initial=0)) for array in arrays)
+
+
+def _printable(text: str) -> list[str]:
+    """The lines of `text`, such that none of it can leave a comment."""
+    return ["".join(c if c.isprintable() else " " for c in line) for line in text.splitlines()]

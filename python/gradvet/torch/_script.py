@@ -1,0 +1,157 @@
+"""Writes a finding on a PyTorch function as a standalone script."""
+
+import dataclasses
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from gradvet._call import Call
+from gradvet._function import Stack
+from gradvet._native import Array
+from gradvet._script import steps
+from gradvet._script.program import Code, Program
+from gradvet._script.writer import Writer
+from gradvet.torch import _script_steps as torch_steps
+from gradvet.torch._given import Given
+from gradvet.torch._tensors import DTYPES, to_array
+from gradvet.torch._transforms import Manner, plan
+
+
+@dataclasses.dataclass(frozen=True)
+class Origin:
+    """What a script needs besides the finding."""
+
+    call: Call
+    given: Given
+    reference: Callable[..., Any] | None = None
+    manner: Manner = dataclasses.field(default_factory=Manner)
+    copied: frozenset[int] = frozenset()
+    """The inputs of which the function gets a copy."""
+
+    def __call__(self, finding: Mapping[str, Any]) -> str:
+        return _TorchWriter(finding, self).text()
+
+
+class _TorchWriter(Writer):
+    def __init__(self, finding: Mapping[str, Any], origin: Origin) -> None:
+        super().__init__(finding)
+        self._origin = origin
+        self._torch = self.program.module("torch")
+        self._modules: list[str] = []
+        self._captured: list[str] = []
+
+    def helper(self, name: str) -> str:
+        return self.program.expression(getattr(torch_steps, name))
+
+    def tensor(self, array: Array, dtype: str, index: int) -> str:
+        tensors = self._origin.given.tensors
+        return self._tensor(array, dtype, tensors[index if index < len(tensors) else 0].device)
+
+    def _tensor(self, array: Array, dtype: str, device: torch.device) -> str:
+        place = "" if device.type == "cpu" else f', device="{device}"'
+        code = f"torch.tensor({self.values(array)}, dtype={DTYPES[dtype]}{place})"
+        if array.view:
+            return f"{code}.as_strided({array.shape}, {array.view[0]}, {array.view[1]})"
+        return f"{code}.reshape({array.shape})" if 0 in array.shape else code
+
+    def special(self, program: Program, value: Any, name: str) -> str | None:
+        if isinstance(value, Tensor):
+            array = to_array(value)
+            code = self._tensor(array, array.dtype, value.device)
+            if isinstance(value, nn.Parameter):
+                code = f"torch.nn.Parameter({code}, {value.requires_grad})"
+            own = program.claim(value, name or "tensor")
+            program.add(f"{own} = {code}")
+            self._captured += [own] * (value.is_floating_point() and bool(name))
+            return own
+        if isinstance(value, torch.dtype | torch.memory_format | torch.layout):
+            return str(value)
+        if isinstance(value, torch.device):
+            return f'torch.device("{value}")'
+        if isinstance(value, torch._ops.OpOverload | torch._ops.OpOverloadPacket):
+            self._registered(program, value)
+            return f"torch.ops.{value}"
+        if type(value).__name__ == "CustomOpDef":
+            return self._custom_op(program, value, name)
+        if hasattr(value, "_torchdynamo_orig_callable") and not isinstance(value, nn.Module):
+            return program.call("torch.compile", [value._torchdynamo_orig_callable])
+        return self._module(program, value, name) if isinstance(value, nn.Module) else None
+
+    def _registered(self, program: Program, op: Any) -> None:
+        """Defines the `custom_op` behind an operator, if there is one."""
+        known = getattr(torch._library.custom_ops, "OPDEFS", {})
+        qualified = "::".join(str(op).split(".")[:2])
+        if qualified in known:
+            program.expression(known[qualified])
+
+    def _custom_op(self, program: Program, op: Any, name: str) -> str:
+        own = program.claim(op, name or op._name)
+        mutated = [a.name for a in op._opoverload._schema.arguments if a.alias_info]
+        options = {"mutates_args": mutated, "schema": op._schema}
+        define = program.call("torch.library.custom_op", [op._qualname, op._init_fn], options)
+        program.add(f"{own} = {define}")
+        if op._backward_fn:
+            context = {"setup_context": op._setup_context_fn}
+            program.add(program.call(f"{own}.register_autograd", [op._backward_fn], context))
+        for register, rule in (("register_fake", op._abstract_fn), ("register_vmap", op._vmap_fn)):
+            if rule:
+                program.add(program.call(f"{own}.{register}", [rule]))
+        return own
+
+    def _module(self, program: Program, module: nn.Module, name: str) -> str:
+        blank = vars(nn.Module())
+        state = {
+            key: value
+            for key, value in vars(module).items()
+            if key not in blank or (bool(value) != bool(blank[key]))
+        }
+        own = program.rebuilt(module, name, state, prepare="torch.nn.Module.__init__")
+        self._modules.append(own)
+        return own
+
+    def define(self, name: str) -> bool:
+        call, given, program = self._origin.call, self._origin.given, self.program
+        fn = call.fn if name == "f" else self._origin.reference
+        if fn is None:
+            return False
+        copied = self._origin.copied
+        tensors = [Code(f"xs[{i}]{'.clone()' * (i in copied)}") for i in range(len(given.tensors))]
+        roots, count = given.arguments.rebuild(tensors), len(call.args)
+        kwargs = dict(zip(call.kwargs, roots[count:], strict=True))
+        result = program.call(program.expression(fn), roots[:count], kwargs)
+        lines = [f"def {name}(xs):", "torch.manual_seed(0)", *self._widening()]
+        for index, module, key in given.slots:
+            lines.append(f"{program.expression(module)}._parameters[{key!r}] = xs[{index}]")
+        lines.append(f"return {program.expression(steps.leaves)}({result})")
+        program.add("\n    ".join(lines))
+        return True
+
+    def _widening(self) -> list[str]:
+        """Lines that give modules and captured tensors the dtype of a widened input."""
+        pairs = enumerate(zip(self.arrays, self._origin.given.tensors, strict=False))
+        wide = (i for i, (a, t) in pairs if t.is_floating_point() and DTYPES[a.dtype] != t.dtype)
+        index = next(wide, None)
+        if index is None:
+            return []
+        modules = [f"{module}.to(xs[{index}].dtype)" for module in self._modules]
+        return modules + [f"{t}.data = {t}.data.to(xs[{index}].dtype)" for t in self._captured]
+
+    def transformed(self, f: str, stack: Stack) -> str:
+        for way, transform, create_graph in plan(stack, self._origin.manner):
+            options: dict[str, Any] = {}
+            if transform.tracks:
+                options["wrt"] = transform.wrt
+            if transform.differentiates:
+                options["outputs"] = transform.outputs
+            if transform.axes:
+                options["axes"] = transform.axes
+            if way == "accumulate":
+                options["passes"] = 1 + (transform.backward == "twice")
+            if way == "reverse":
+                flags = {"create_graph": create_graph, "is_grads_batched": transform.batches}
+                options |= {flag: True for flag, value in flags.items() if value}
+            helper = getattr(torch_steps, way, None)
+            f = self.step(helper, f, **options) if helper else self.rewired(f, transform)
+        return f

@@ -1,0 +1,113 @@
+"""Pieces of a script for PyTorch. They are copied into it, and favour brevity over speed."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch.autograd import forward_ad
+
+from gradvet._script.steps import Flat, restricted
+
+
+def to_numpy(tensors: Sequence[Any]) -> list[Any]:
+    wide = [torch.as_tensor(t).detach().cpu().to_dense() for t in tensors]
+    return [t.to(torch.promote_types(t.dtype, torch.float64)).numpy(force=True) for t in wide]
+
+
+def moved(xs: list[Any], wrt: list[int], direction: list[Any], step: float) -> list[Any]:
+    for i, along in zip(wrt, direction, strict=True):
+        xs[i] = (xs[i] + step * torch.as_tensor(along, device=xs[i].device)).to(xs[i].dtype)
+    return xs
+
+
+def track(xs: list[Any], wrt: list[int]) -> list[Any]:
+    return [x.view_as(x).requires_grad_() if i in wrt else x for i, x in enumerate(xs)]
+
+
+def tracked(f: Flat, wrt: list[int]) -> Flat:
+    return lambda xs: f(track(xs, wrt))
+
+
+def reverse(
+    f: Flat,
+    wrt: list[int],
+    outputs: list[int],
+    axes: list[int | None] | None = None,
+    **options: bool,
+) -> Flat:
+    """(inputs, cotangents) -> gradients, by torch.autograd.grad with these options."""
+
+    def gradients(args: list[Any]) -> Sequence[Any]:
+        xs = track(args[: -len(outputs)], wrt)
+        ys = f(xs)
+
+        def pull(*seeds: Any) -> Sequence[Any]:
+            live = {i: v for i, v in zip(outputs, seeds, strict=True) if ys[i].requires_grad}
+            pulled = [ys[i] for i in live], [xs[i] for i in wrt], list(live.values())
+            none = [None] * len(wrt)
+            found = torch.autograd.grad(*pulled, allow_unused=True, **options) if live else none
+            batch = seeds[0].shape[:1] if options.get("is_grads_batched") else ()
+            zeros = [xs[i].new_zeros(batch + xs[i].shape) for i in wrt]
+            return tuple(z if g is None else g for g, z in zip(found, zeros, strict=True))
+
+        run = torch.vmap(pull, tuple(axes)) if axes else pull
+        return run(*args[-len(outputs) :])
+
+    return gradients
+
+
+def accumulate(f: Flat, wrt: list[int], outputs: list[int], passes: int) -> Flat:
+    """(inputs, cotangents) -> .grad, after this many backward passes."""
+
+    def gradients(args: list[Any]) -> Sequence[Any]:
+        xs = track(args[: -len(outputs)], wrt)
+        ys = f(xs)
+        for remaining in reversed(range(passes)):
+            torch.autograd.backward([ys[i] for i in outputs], args[len(xs) :], remaining > 0)
+        return [torch.zeros_like(xs[i]) if xs[i].grad is None else xs[i].grad for i in wrt]
+
+    return gradients
+
+
+def forward(f: Flat, wrt: list[int], outputs: list[int]) -> Flat:
+    """(inputs, tangents) -> tangents, by forward_ad."""
+
+    def tangents(args: list[Any]) -> Sequence[Any]:
+        xs = args[: -len(wrt)]
+        with forward_ad.dual_level():
+            duals = map(forward_ad.make_dual, [xs[i] for i in wrt], args[len(xs) :])
+            pairs = map(forward_ad.unpack_dual, restricted(f, xs, wrt, outputs)(*duals))
+            return [torch.zeros_like(y) if tangent is None else tangent for y, tangent in pairs]
+
+    return tangents
+
+
+def func_reverse(f: Flat, wrt: list[int], outputs: list[int]) -> Flat:
+    """(inputs, cotangents) -> gradients, by torch.func.vjp."""
+
+    def gradients(args: list[Any]) -> Any:
+        xs = args[: -len(outputs)]
+        pullback = torch.func.vjp(restricted(f, xs, wrt, outputs), *[xs[i] for i in wrt])[1]
+        return pullback(tuple(args[len(xs) :]))
+
+    return gradients
+
+
+def func_forward(f: Flat, wrt: list[int], outputs: list[int]) -> Flat:
+    """(inputs, tangents) -> tangents, by torch.func.jvp."""
+
+    def tangents(args: list[Any]) -> Any:
+        xs = args[: -len(wrt)]
+        primals = tuple(xs[i] for i in wrt)
+        return torch.func.jvp(restricted(f, xs, wrt, outputs), primals, tuple(args[len(xs) :]))[1]
+
+    return tangents
+
+
+def vmap(f: Flat, axes: list[int | None]) -> Flat:
+    return lambda args: torch.vmap(lambda *xs: tuple(f(list(xs))), tuple(axes))(*args)
+
+
+def old_vmap(f: Flat, axes: list[int | None]) -> Flat:
+    mapped = torch._vmap_internals._vmap(lambda *xs: tuple(f(list(xs))), tuple(axes))
+    return lambda args: mapped(*args)
