@@ -27,7 +27,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_configure(config: pytest.Config) -> None:
-    """Replaces PyTorch's checkers, in this process or an xdist worker, before tests are imported."""
+    """Replaces PyTorch's checkers, in this process or an xdist worker, before tests load."""
     if not config.getoption("gradvet"):
         return
     try:

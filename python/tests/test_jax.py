@@ -63,9 +63,7 @@ def test_a_random_key_passes_through(make_key):
 
 
 def test_control_flow_on_values_runs_eagerly():
-    report = gradvet.check(
-        lambda x: x**2 if x.sum() > 0 else -x, vector(), order=1, explore=False
-    )
+    report = gradvet.check(lambda x: x**2 if x.sum() > 0 else -x, vector(), order=1, explore=False)
     assert report.ok
     assert (report.verdicts["forward"], report.verdicts["vmap"]) == ("pass", "unsupported")
 

@@ -45,7 +45,7 @@ def test_a_fault_fails_its_test_unless_it_is_expected(tmp_path):
         suite_tests("torch", ops="sinc")(*call)
 
     expect = tmp_path / "torch.toml"
-    expect.write_text('[[failure]]\nop = "sinc"\ncheck = "second-order"\nreason = "NaN at 0"\n')
+    expect.write_text('[[fail]]\nop = "sinc"\ncheck = "second-order"\nreason = "NaN at 0"\n')
     with pytest.raises(pytest.xfail.Exception, match="NaN at 0"):
         suite_tests("torch", ops="sinc", expect=expect)(*call)
 

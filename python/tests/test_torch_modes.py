@@ -111,7 +111,9 @@ def test_a_gradient_on_another_device_is_a_finding():
 
 
 def test_a_sparse_gradient_is_read():
-    gradvet.assert_gradients(torch.nn.Embedding(5, 3, sparse=True), torch.tensor([1, 1, 4]), order=1)
+    gradvet.assert_gradients(
+        torch.nn.Embedding(5, 3, sparse=True), torch.tensor([1, 1, 4]), order=1
+    )
 
 
 def test_a_function_that_takes_derivatives_itself():

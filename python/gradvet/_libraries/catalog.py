@@ -116,7 +116,7 @@ class Library(ABC):
         aliases: Sequence[Form],
         seed: int,
     ) -> Mapping[str, Any]:
-        """A `gradvet_catalog::OwnResult`, in its stored form. Each of `aliases` takes the sample."""
+        """A `gradvet_catalog::OwnResult`, in its stored form. The `aliases` fit the sample."""
         raise Unsupported(f"the library has no check `{check}`")
 
     def decompositions(self) -> Sequence[str]:

@@ -13,7 +13,9 @@ from gradvet._native import Array
 from gradvet._script import steps
 from gradvet._script.program import Code, Program
 
-_RESERVED = "f reference xs inputs plain got expected direction weights step up down turns point"
+_RESERVED = (
+    "f reference xs inputs plain got expected direction weights step up down slopes turns point"
+)
 _WIDER = {"f32": "f64", "f16": "f32", "bf16": "f32", "complex64": "complex128"}
 
 
@@ -167,7 +169,8 @@ class Writer(ABC):
             f"{self._results('f', self.stack)})]",
             f"up = {side('')}",
             f"down = {side('-')}",
-            f"expected = [{dot}(weights, [up[i] - down[i] for i in {list(last.outputs)}]) / (2 * step)]",
+            f"slopes = [(up[i] - down[i]) / (2 * step) for i in {list(last.outputs)}]",
+            f"expected = [{dot}(weights, slopes)]",
         ]
         return lines, min(1.0, _largest(direction)) * min(1.0, _largest(weights))
 

@@ -30,6 +30,10 @@ class Modules:
                     held = ((key, tensor) for key, tensor in table.items() if tensor is not None)
                     self._slots += [_Slot(table, key, tensor) for key, tensor in held]
 
+    def __contains__(self, identity: int) -> bool:
+        """Whether a module holds the tensor with this `id`."""
+        return any(id(slot.original) == identity for slot in self._slots)
+
     @contextmanager
     def adopting(self) -> Iterator[None]:
         """Adopts every module that is called, just before it can change its buffers."""

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from gradvet._call import Call
 from gradvet._check import quiet
 from gradvet._function import Function, Stack
-from gradvet._native import Array, Unsupported
+from gradvet._native import Array, Raised, Unsupported
 from gradvet._random_state import RandomState, Source, host_sources
 from gradvet._tree import Tree
 from gradvet.torch._controls import controls
@@ -71,6 +71,9 @@ class Subject(TorchFunction):
         for value in self._reachable:
             if isinstance(value, nn.Module):
                 self._modules.adopt(value)
+        self._parameters = {
+            i for identity, i in self._identities.items() if identity in self._modules
+        }
         self._generators = _generators(self._reachable, given.tensors)
         self._random = RandomState([*host_sources(self._reachable), *self._generators])
         undo.callback(self._random.restore)
@@ -135,6 +138,10 @@ class Subject(TorchFunction):
 
     def _flat(self, xs: Sequence[Tensor]) -> list[Tensor]:
         xs = list(xs)
+        for index in self._parameters:
+            # A module's code assumes the sizes that it was built with, and some kernels crash.
+            if xs[index].shape != self.given.tensors[index].shape:
+                raise Raised(f"`{self.given.names[index]}` is a parameter, and keeps its shape")
         for index, x in enumerate(xs):
             if self._always_tracked and self.given.differentiable[index] and not x.requires_grad:
                 x = xs[index] = x.view_as(x).requires_grad_()
@@ -166,9 +173,17 @@ class Subject(TorchFunction):
         try:
             return super().evaluate(stack, inputs)
         except RuntimeError as error:
-            if not self._try_promoting(inputs, error):
+            if not (self._try_promoting(inputs, error) or self._try_func(stack, error)):
                 raise
         return super().evaluate(stack, inputs)
+
+    def _try_func(self, stack: Stack, error: RuntimeError) -> bool:
+        """Turns to `torch.func`, if PyTorch's own rule for softmax spoilt reverse over forward."""
+        forward = any(transform.kind == "forward" for transform in stack)
+        if self.manner.spoils_tangents or not (forward and "output 0 of Exp" in str(error)):
+            return False
+        self.manner = self.manner._replace(spoils_tangents=True)
+        return True
 
     def _try_promoting(self, inputs: list[Array], error: RuntimeError) -> bool:
         """Starts to widen captured tensors, if they may be why widened inputs were refused."""

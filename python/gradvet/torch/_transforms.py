@@ -27,13 +27,15 @@ class Manner(NamedTuple):
     """Its backward pass runs only under a plain `.backward()`, as a reentrant checkpoint's does."""
     old_style: bool = False
     """It holds an `autograd.Function` that `torch.func` refuses."""
+    spoils_tangents: bool = False
+    """Under `forward_ad`, a rule overwrites what reverse mode needs, as softmax's does."""
 
 
 class Step(NamedTuple):
     """One transform, and the way in which PyTorch is to apply it."""
 
     way: str
-    """The transform's kind, with "func_" before it for `torch.func`; "accumulate"; or "old_vmap"."""
+    """The transform's kind, after "func_" for `torch.func`; or "accumulate" or "old_vmap"."""
     transform: Transform
     create_graph: bool = False
 
@@ -52,7 +54,8 @@ def plan(stack: Stack, manner: Manner, differentiated: bool = False) -> tuple[St
             return *plan(inner[:-1], manner, True), Step("reverse", mapped, differentiated)
         if manner.old_style and forwards == 1:
             return *plan(inner, manner, differentiated), Step("old_vmap", last)
-    if last.kind == "vmap" or (last.kind == "forward" and forwards > 1):
+    nested = forwards > 1 if last.kind == "forward" else last.kind == "reverse" and forwards > 0
+    if last.kind == "vmap" or (nested and (last.kind == "forward" or manner.spoils_tangents)):
         return tuple(Step(f"func_{t.kind}" if t.tracks else t.kind, t) for t in stack)
     through_grad = last.backward == "twice" or (manner.reentrant and not last.batches)
     accumulates = last.kind == "reverse" and through_grad and not differentiated

@@ -1,6 +1,6 @@
 """Prints the table of the docs: gradvet beside a library's own checker, on its zoo.
 
-    cd python/tests && python -m zoo torch|jax [SEEDS]
+cd python/tests && python -m zoo torch|jax [SEEDS]
 """
 
 import importlib
@@ -59,7 +59,9 @@ def main(library, seeds="5"):
             if library == "torch":
                 sys.modules["torch"].manual_seed(seed)
             args = case.arguments()
-            runs.append({"gradvet": gradvet.check(case.fn, *args, seed=seed).ok} | peers(case, args))
+            runs.append(
+                {"gradvet": gradvet.check(case.fn, *args, seed=seed).ok} | peers(case, args)
+            )
         if number == 0:
             print("| Operator | " + " | ".join(runs[0]) + " |\n" + "|---" * 4 + "|")
         cells = [cell(case, [run[column] for run in runs]) for column in runs[0]]

@@ -51,7 +51,7 @@ def check_table(
 
 
 _SYMBOLIC: set[str] = set()
-"""Calls that have passed `dynamic-shapes`. They pass at any sizes that are equal in the same way."""
+"""Calls that have passed `dynamic-shapes`, and so pass at any sizes with the same pattern."""
 
 
 def _check_sizes_once(outcome: Outcome, call: OperatorCall, rule: Callable[..., Any]) -> None:
