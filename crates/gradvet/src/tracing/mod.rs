@@ -108,3 +108,7 @@ fn flattened(tensors: &impl Tensors<Engine>) -> Vec<Tensor> {
     tensors.flatten(&mut list);
     list
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../../docs/tracing.md")]
+struct Manual;
