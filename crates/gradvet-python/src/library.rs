@@ -4,7 +4,9 @@ use crate::array::value_error;
 use crate::function::{Interruption, PythonFunction};
 use crate::report::describe_inputs;
 use crate::suite::parse_all;
-use gradvet_catalog::{Arg, Form, FormKind, Implementation, Library, Op, OwnResult, Sample, Variant};
+use gradvet_catalog::{
+    Arg, Form, FormKind, Implementation, Library, Op, OwnResult, Sample, Variant,
+};
 use gradvet_check::{CallError, Check, Function};
 use pyo3::prelude::*;
 use serde_json::{Value, json};

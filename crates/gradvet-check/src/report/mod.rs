@@ -68,6 +68,14 @@ pub struct Report {
     pub results: Vec<CheckResult>,
 }
 
+impl FromIterator<CheckResult> for Report {
+    fn from_iter<I: IntoIterator<Item = CheckResult>>(results: I) -> Self {
+        Self {
+            results: results.into_iter().collect(),
+        }
+    }
+}
+
 impl Report {
     /// Whether nothing is `fail` or `error`, and a derivative passed. If no derivative check
     /// was asked for, any check that passed will do.

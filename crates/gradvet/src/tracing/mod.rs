@@ -71,9 +71,7 @@ fn check_subject(subject: &Subject<'_>) -> Result<Report, Error> {
     );
     subject.compare(&mut values).map_err(Error::Call)?;
     subject.vary_sizes(&mut sizes).map_err(Error::Call)?;
-    let mut report = Report::from(values.finish());
-    report.results.push(sizes.finish());
-    Ok(report)
+    Ok(Report::from_iter([values.finish(), sizes.finish()]))
 }
 
 /// Checks that `function` can be traced, that its graph and its backward graph replay to the eager
@@ -98,9 +96,7 @@ pub fn check_trace<I: Tensors<Engine>, O: Tensors<Engine>>(
     );
     replay::check(&mut replay, "the function", body, &inputs).map_err(Error::Call)?;
     dynamic_shapes::of_function(&mut sizes, "the function", body, &inputs).map_err(Error::Call)?;
-    let mut report = Report::from(replay.finish());
-    report.results.push(sizes.finish());
-    Ok(report)
+    Ok(Report::from_iter([replay.finish(), sizes.finish()]))
 }
 
 fn flattened(tensors: &impl Tensors<Engine>) -> Vec<Tensor> {

@@ -4,7 +4,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Barrier;
 
 use super::random;
-use gradvet::{Decomposition, Decompositions, ErrorKind, Result, Tensor, allow_concrete_sizes, forbid_concrete_sizes, trace, trace_symbolic};
+use gradvet::{
+    Decomposition, Decompositions, ErrorKind, Result, Tensor, allow_concrete_sizes,
+    forbid_concrete_sizes, trace, trace_symbolic,
+};
 
 /// Runs `body` on a tensor whose sizes are symbolic.
 fn with_symbolic(body: impl FnOnce(&Tensor)) {
@@ -26,18 +29,37 @@ fn blamed(result: Result<impl std::fmt::Debug>) -> String {
 fn the_error_names_the_decomposition_the_dimension_and_the_line() -> Result<()> {
     let line = line!() + 1;
     let last = |x: &Tensor| (x.size(-1)? + 1).concrete();
-    let table = Decompositions::new().with(Decomposition::new("sin", move |args| args.tensor("input")?.mul(last(args.tensor("input")?)?))?);
-    let error = trace_symbolic(|x: &Tensor| x.transpose(0, 1)?.sin(), &random([2, 3], 0))?.lower(&table).unwrap_err();
-    let expected = format!("lower: the decomposition of `sin` depends on the concrete size of dimension 1 of `input`, at {}:{line}", file!());
+    let table = Decompositions::new().with(Decomposition::new("sin", move |args| {
+        args.tensor("input")?.mul(last(args.tensor("input")?)?)
+    })?);
+    let error = trace_symbolic(|x: &Tensor| x.transpose(0, 1)?.sin(), &random([2, 3], 0))?
+        .lower(&table)
+        .unwrap_err();
+    let expected = format!(
+        "lower: the decomposition of `sin` depends on the concrete size of dimension 1 of `input`, at {}:{line}",
+        file!()
+    );
     assert_eq!(error.to_string(), expected);
-    assert!(trace(|x: &Tensor| x.sin(), &random(3, 0))?.lower(&table).is_ok(), "a concrete graph has nothing to bake");
+    assert!(
+        trace(|x: &Tensor| x.sin(), &random(3, 0))?
+            .lower(&table)
+            .is_ok(),
+        "a concrete graph has nothing to bake"
+    );
     Ok(())
 }
 
 #[test]
 fn arithmetic_the_rank_and_stated_guards_are_allowed() {
     with_symbolic(|x| {
-        let body = || Ok((x.rank(), x.div(x.numel() / 2 + 1)?.rank(), x.size(0)?.guard_lt(9), (x.numel() - x.numel()).concrete()?));
+        let body = || {
+            Ok((
+                x.rank(),
+                x.div(x.numel() / 2 + 1)?.rank(),
+                x.size(0)?.guard_lt(9),
+                (x.numel() - x.numel()).concrete()?,
+            ))
+        };
         assert_eq!(forbid_concrete_sizes("f", body).unwrap(), (2, 2, true, 0));
     });
 }
@@ -45,8 +67,16 @@ fn arithmetic_the_rank_and_stated_guards_are_allowed() {
 #[test]
 fn an_ignored_error_and_a_branch_still_count() {
     with_symbolic(|x| {
-        assert_eq!(blamed(forbid_concrete_sizes("f", || Ok(x.sizes().unwrap_or_default()))), "f");
-        assert_eq!(blamed(forbid_concrete_sizes("f", || Ok(x.size(0)? == 2))), "f");
+        assert_eq!(
+            blamed(forbid_concrete_sizes("f", || Ok(x
+                .sizes()
+                .unwrap_or_default()))),
+            "f"
+        );
+        assert_eq!(
+            blamed(forbid_concrete_sizes("f", || Ok(x.size(0)? == 2))),
+            "f"
+        );
         assert_eq!(blamed(forbid_concrete_sizes("f", || x.unbind(0))), "f");
     });
 }
@@ -55,7 +85,10 @@ fn an_ignored_error_and_a_branch_still_count() {
 fn scopes_nest() {
     with_symbolic(|x| {
         let outer = || {
-            assert_eq!(blamed(forbid_concrete_sizes("inner", || x.sizes())), "inner");
+            assert_eq!(
+                blamed(forbid_concrete_sizes("inner", || x.sizes())),
+                "inner"
+            );
             assert_eq!(allow_concrete_sizes(|| x.sizes())?, [2, 3]);
             x.sizes()
         };
@@ -68,7 +101,12 @@ fn a_scope_ends_on_an_error_and_on_a_panic() {
     with_symbolic(|x| {
         assert!(forbid_concrete_sizes("f", || x.size(9)).is_err());
         assert_eq!(x.sizes().unwrap(), [2, 3]);
-        assert!(catch_unwind(AssertUnwindSafe(|| forbid_concrete_sizes("f", || Ok(x.sizes().unwrap())))).is_err());
+        assert!(
+            catch_unwind(AssertUnwindSafe(|| forbid_concrete_sizes("f", || Ok(x
+                .sizes()
+                .unwrap()))))
+            .is_err()
+        );
         assert_eq!(x.sizes().unwrap(), [2, 3]);
     });
 }
@@ -76,7 +114,13 @@ fn a_scope_ends_on_an_error_and_on_a_panic() {
 #[test]
 fn a_trace_ends_on_a_panic() -> Result<()> {
     let x = Tensor::new(0.0)?;
-    assert!(catch_unwind(AssertUnwindSafe(|| trace_symbolic(|x: &Tensor| Ok(x.select(3, 0).unwrap()), &x))).is_err());
+    assert!(
+        catch_unwind(AssertUnwindSafe(|| trace_symbolic(
+            |x: &Tensor| Ok(x.select(3, 0).unwrap()),
+            &x
+        )))
+        .is_err()
+    );
     assert_eq!(x.cos()?.item::<f64>()?, 1.0);
     Ok(())
 }

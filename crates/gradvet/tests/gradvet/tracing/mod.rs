@@ -22,6 +22,9 @@ fn assert_close(got: &Tensor, expected: &Tensor) {
     assert_eq!(got.spec(), expected.spec());
     let values = |tensor: &Tensor| tensor.to_vec::<f64>().unwrap();
     for (a, b) in values(got).into_iter().zip(values(expected)) {
-        assert!((a - b).abs() <= 1e-12 * (1.0 + b.abs()) || a.is_nan() && b.is_nan(), "{got} is not {expected}");
+        assert!(
+            (a - b).abs() <= 1e-12 * (1.0 + b.abs()) || a.is_nan() && b.is_nan(),
+            "{got} is not {expected}"
+        );
     }
 }
