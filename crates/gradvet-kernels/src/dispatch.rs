@@ -10,9 +10,16 @@ macro_rules! vectorised {
             #[inline(always)]
             fn body<const FUSED: bool>($($arg: $type),*) $(-> $result)? $body
 
+            // Consuming this makes the closure `FnOnce`. Any other kind is called through a shim,
+            // which may stay out of line and so be compiled without the instruction set.
+            struct Once;
+            let once = Once;
             match pulp::Arch::new() {
                 pulp::Arch::Scalar => body::<false>($($arg),*),
-                arch => arch.dispatch(#[inline(always)] || body::<true>($($arg),*)),
+                arch => arch.dispatch(#[inline(always)] move || {
+                    let _consumed = once;
+                    body::<true>($($arg),*)
+                }),
             }
         }
     };
