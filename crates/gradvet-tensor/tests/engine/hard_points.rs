@@ -133,6 +133,16 @@ fn complex_gradients_follow_pytorch() -> Result<()> {
 }
 
 #[test]
+fn the_angle_of_a_real_number_follows_its_sign_bit() -> Result<()> {
+    let pi = std::f64::consts::PI;
+    assert_eq!(
+        values(&Tensor::new([-2.0, -0.0, 0.0, 2.0])?.angle()?),
+        [pi, pi, 0.0, 0.0]
+    );
+    Ok(())
+}
+
+#[test]
 fn exponentials_are_within_a_few_ulp_over_their_whole_range() -> Result<()> {
     let wide = linspace(-700.0, 700.0, 20_001, DType::F64)?;
     let x = cat(&[&wide * 1e-9, &wide * 1e-2, &wide * 0.12, wide], 0)?;

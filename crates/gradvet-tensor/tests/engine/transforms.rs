@@ -108,6 +108,19 @@ fn batched_data_cannot_be_read() -> Result<()> {
 }
 
 #[test]
+fn a_shape_that_depends_on_batched_data_is_refused() -> Result<()> {
+    let x = Tensor::new([[1.0, -2.0], [-3.0, -4.0]])?;
+    let negatives = |x: &Tensor| x.index(&[x.lt(0)?.into()]);
+    let repeated = |x: &Tensor| x.repeat_interleave(x.abs()?.to(DType::I64)?, 0);
+    for refusal in [vmap(negatives)(&x), vmap(repeated)(&x)] {
+        assert!(message(refusal).contains("the shape of the result depends on"));
+    }
+    let cleared = |x: &Tensor| x.index_put(&[x.lt(0)?], &Tensor::new(0.0)?, false);
+    assert_eq!(values(&vmap(cleared)(&x)?), [1.0, 0.0, 0.0, 0.0]);
+    Ok(())
+}
+
+#[test]
 fn an_escaped_tracer_is_an_error() -> Result<()> {
     let (kept, x) = (RefCell::new(Vec::new()), Tensor::new([1.0])?);
     let leak = |x: &Tensor| {

@@ -114,12 +114,11 @@ operators! {
         if input.dtype().is_complex() { complex(&input.real()?, &input.imag()?.neg()?) } else { Ok(input.clone()) }
     }
 
-    /// The argument in [-π, π]: for real numbers, π if negative and otherwise 0.
+    /// The argument in [-π, π]: for real numbers, π if the sign is negative, as that of -0 is, and otherwise 0.
     fn angle(input: &Tensor) -> Tensor [method, out] {
         if input.dtype().is_complex() {
             return input.imag()?.atan2(input.real()?);
         }
-        let x = input.cast(input.dtype().or_float())?;
-        crate::r#where(&x.isnan()?, &x, x.lt(0)?.to(x.dtype())?.mul(std::f64::consts::PI)?)
+        crate::atan2(0, input)
     }
 }

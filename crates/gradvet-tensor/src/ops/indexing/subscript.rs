@@ -226,6 +226,16 @@ operators! {
     /// `input` with `values` written to `input[indices]`, or with `accumulate`, added there.
     fn index_put(input: &Tensor, indices: &[Tensor], values: &Tensor, accumulate: bool = false) -> Tensor [method, in_place] {
         check_source(input, values)?;
+        // One value under a mask needs no count of the positions, so `vmap` can map the mask.
+        if let [mask] = indices
+            && mask.dtype() == DType::Bool
+            && values.rank() == 0
+            && input.shape().get(..mask.rank()).is_some_and(|covered| shape::same(covered, mask.shape()))
+        {
+            let padding = vec![Dim::ONE; input.rank() - mask.rank()];
+            let written = if accumulate { input.add(values)? } else { values.clone() };
+            return crate::r#where(&mask.reshaped(&Shape::join(&[mask.shape(), &padding]))?, written, input);
+        }
         let indices: Vec<Index> = indices.iter().map(Index::from).collect();
         let places = input.new_iota(input.numel())?.reshaped(input.shape())?.index(&indices)?;
         let spare = values.rank().saturating_sub(places.rank());

@@ -225,7 +225,10 @@ impl Primitive for RepeatPositions {
     }
 
     fn batch(&self, _: &Batch<'_>) -> Result<Outputs> {
-        Err(crate::ErrorKind::BatchedData.into())
+        bail!(
+            Unsupported,
+            "vmap cannot map the repeats: the shape of the result depends on them"
+        )
     }
 }
 
