@@ -79,7 +79,7 @@ class Subject(TorchFunction):
         undo.callback(self._random.restore)
         self._in_place: set[int] = set()
         self._mutated: set[int] = set()
-        self._always_tracked = self._draws = False
+        self._always_tracked = self._draws = self._echoing = False
         self._promoted: set[torch.dtype] = set()
         self._first_call()
         with quiet():
@@ -146,8 +146,8 @@ class Subject(TorchFunction):
             if self._always_tracked and self.given.differentiable[index] and not x.requires_grad:
                 x = xs[index] = x.view_as(x).requires_grad_()
             # An in-place operator, which returns the input that it changed, gets a copy. Any
-            # other change is for `purity` to see, but autograd allows none to a leaf.
-            if index in self._in_place or (index in self._mutated and x.requires_grad):
+            # other change is for `purity` to see, and is kept from the other checks.
+            if index in self._in_place or (index in self._mutated and not self._echoing):
                 xs[index] = x.clone()
         return [y if isinstance(y, Tensor) else torch.tensor(y) for y in self._results(xs).leaves]
 
@@ -157,6 +157,7 @@ class Subject(TorchFunction):
         return {x.dtype: given.dtype for x, given in pairs if x.dtype is not given.dtype}
 
     def run(self, stack: Stack, tensors: list[Tensor]) -> Sequence[Tensor]:
+        self._echoing = stack == (Transform("echoed"),)
         widened = self._widened(tensors)
         widest = _widest(widened)
         with contextlib.ExitStack() as modes:
