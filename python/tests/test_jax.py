@@ -41,11 +41,12 @@ def test_pytrees_are_named_by_their_paths():
 
 @pytest.mark.parametrize("x64", [False, True])
 def test_f32_is_judged_in_f64_and_the_setting_is_kept(x64):
+    dtypes = set()
     with jax.enable_x64(x64):
-        report = first_order(cube(), vector())
+        report = first_order(lambda x: dtypes.add(x.dtype.name) or cube()(x), vector())
         assert jnp.zeros(1).dtype == (jnp.float64 if x64 else jnp.float32)
     assert report.ok
-    assert report["reverse"].resolution < 1e-7
+    assert dtypes == {"float32", "float64"}
 
 
 @pytest.mark.parametrize("x", [np.array([0.5, -1.5]), 1.5])

@@ -53,9 +53,12 @@ def test_batch_norm_and_dropout_in_training_are_left_as_they_were(wrap):
     state, grads = copy.deepcopy(module.state_dict()), [t.grad.clone() for t in tensors]
     generator = torch.get_rng_state()
 
-    report = gradvet.assert_gradients(wrap(module), x, order=1)
+    dtypes = set()
+    module[-1].register_forward_hook(lambda *call: dtypes.add(call[-1].dtype))
 
-    assert report["reverse"].resolution < 1e-6, "the module was widened to f64"
+    gradvet.assert_gradients(wrap(module), x, order=1, explore=False)
+
+    assert dtypes == {torch.float32, torch.float64}
     assert same_state(module, state)
     assert all(a is b for a, b in zip(tensors[1:], module.parameters(), strict=True))
     assert all(torch.equal(t.grad, grad) for t, grad in zip(tensors, grads, strict=True))
@@ -81,8 +84,15 @@ def test_a_recurrent_module_with_cached_weights():
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 def test_a_captured_tensor_widens_with_the_input(dtype):
     weight = torch.randn(3, 2, dtype=dtype, requires_grad=True)
-    report = gradvet.assert_gradients(lambda x: x @ weight, torch.randn(4, 3, dtype=dtype))
-    assert report["reverse"].resolution < 1e-6
+    dtypes = set()
+
+    def project(x):
+        y = x @ weight
+        dtypes.add(y.dtype)
+        return y
+
+    gradvet.assert_gradients(project, torch.randn(4, 3, dtype=dtype))
+    assert torch.float64 in dtypes
     assert weight.grad is None
 
 

@@ -2,6 +2,8 @@
 
 import re
 
+from torch.utils.checkpoint import CheckpointError
+
 from gradvet._function import Stack, first_sentence
 
 _ANY_MODE = re.compile(
@@ -44,6 +46,7 @@ _BATCHING = re.compile(
             r"vmap: (We do not|It looks like|inplace|called random|Cannot ask|.*not possible)",
             r"inside of vmap",
             r"under vmap",
+            r"escaped from inside a function being vmapped",
             r"Batch norm got a batched tensor",
             r"doesn't match the broadcast shape",
             r"tensor\.data directly",
@@ -67,6 +70,8 @@ def refusal(error: Exception, stack: Stack) -> str | None:
             return f"PyTorch cannot batch this function: {first_sentence(error)}"
     if sum(transform.differentiates for transform in stack) > 1 and _LEAVES_PYTORCH.search(text):
         return f"a derivative rule leaves PyTorch, so it has no derivative: {first_sentence(error)}"
+    if isinstance(error, CheckpointError) and any(t.kind == "forward" for t in stack):
+        return "a checkpoint does not recompute tangents, so they cannot be differentiated"
     if isinstance(error, NotImplementedError) or _ANY_MODE.search(text):
         return first_sentence(error)
     return None

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from gradvet._call import Call
 from gradvet._check import quiet
-from gradvet._function import Function, Stack
+from gradvet._function import Function, Stack, Transform, first_sentence
 from gradvet._native import Array, Raised, Unsupported
 from gradvet._random_state import RandomState, Source, host_sources
 from gradvet._tree import Tree
@@ -198,9 +198,11 @@ class Subject(TorchFunction):
         return True
 
     def refusal(self, error: Exception, stack: Stack) -> str | None:
-        if self._always_tracked and any(transform.kind == "vmap" for transform in stack):
-            return "the function calls `torch.autograd` itself, which `vmap` does not allow"
-        return super().refusal(error, stack)
+        known = super().refusal(error, stack)
+        # A function with no rule of its own for `vmap` has never claimed to support it.
+        if known or self.survey.has_vmap_rule() or all(t.kind != "vmap" for t in stack):
+            return known
+        return f"PyTorch cannot batch this function: {first_sentence(error)}"
 
     def needs_grad_mode(self, stack: Stack) -> bool:
         return self._always_tracked or super().needs_grad_mode(stack)

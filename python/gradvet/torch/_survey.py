@@ -79,6 +79,12 @@ class Survey:
         fresh = (node for graph in self.graphs[depth : depth + 1] for node in graph.nodes - known)
         return any(hasattr(node, "_forward_cls") for node in fresh)
 
+    def has_vmap_rule(self) -> bool:
+        """Whether a custom function or operator may bring its own rule for `vmap`."""
+        plain = torch.autograd.Function.vmap
+        custom = (function for graph in self.graphs for function in graph.custom)
+        return self.uses("GeneratedBackwardFor_", 2) or any(f.vmap is not plain for f in custom)
+
     def manner(self) -> Manner:
         plain = torch.autograd.Function.setup_context
         custom = (function for graph in self.graphs for function in graph.custom)
