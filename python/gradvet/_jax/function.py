@@ -42,7 +42,7 @@ def x64(enabled: bool) -> contextlib.AbstractContextManager[Any]:
     """Turns 64-bit types on for a while, if `enabled`."""
     if not enabled:
         return contextlib.nullcontext()
-    switch: Any = getattr(jax, "enable_x64", None) or jax.experimental.enable_x64  # type: ignore[attr-defined]
+    switch: Any = jax.enable_x64 if hasattr(jax, "enable_x64") else jax.experimental.enable_x64  # type: ignore[attr-defined]
     scope: contextlib.AbstractContextManager[Any] = switch(True)
     return scope
 

@@ -1,17 +1,21 @@
 """JAX under audit."""
 
+import functools
 from collections.abc import Sequence
 
 import jax
 import jax.numpy as jnp
 
 from gradvet._arrays import LIBRARY_NAMES
-from gradvet._function import Stack
+from gradvet._function import Function, Stack
 from gradvet._jax.function import JaxFunction, to_host
 from gradvet._libraries import jax_ops
 from gradvet._libraries.catalog import Implementation, Library, Op, Sample, Variant
 from gradvet._libraries.jax_ops.indexing import require_in_range
 from gradvet._native import Array
+
+# More than the samples of any one operator, whose tests run one after another.
+_KEPT_CALLS = 64
 
 
 class Operator(JaxFunction):
@@ -38,6 +42,13 @@ class Jax(Library):
     """JAX on its default device."""
 
     version = jax.__version__
+
+    def __init__(self) -> None:
+        self._calls = functools.lru_cache(_KEPT_CALLS)(super().function_json)
+
+    def function_json(self, op: str, variant: str, sample: str) -> Function:
+        """Compiling is nearly the whole cost, so calls with equal options share their programs."""
+        return self._calls(op, variant, sample)
 
     def implementations(self, op: Op) -> Sequence[Implementation]:
         return jax_ops.implementations(op)
