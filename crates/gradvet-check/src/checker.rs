@@ -1,6 +1,7 @@
 //! The entry point: [`Checker`].
 
 use crate::call::{Call, Request, entry_name};
+use crate::explore::recognise_triangles;
 use crate::plan::{self, Plan};
 use crate::session::{Admit, Allowance, Session};
 use crate::{
@@ -81,7 +82,8 @@ impl<'a> Checker<'a> {
             self.refuse_nan()?;
         }
         let session = self.session();
-        let given = self.call_given(&session)?;
+        let mut given = self.call_given(&session)?;
+        recognise_triangles(&mut given);
         if checks.iter().any(|check| check.is_derivative()) {
             require_derivatives(&given)?;
         }

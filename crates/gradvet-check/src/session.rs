@@ -69,6 +69,15 @@ impl<'a> Session<'a> {
         self.scales.len()
     }
 
+    /// The typical magnitude of the given input at this place; 1 for zeros, cotangents and tangents.
+    pub fn scale(&self, input: usize) -> f64 {
+        self.scales
+            .get(input)
+            .copied()
+            .filter(|&scale| scale > 0.0)
+            .unwrap_or(1.0)
+    }
+
     /// The cost of all calls so far. Budgets count this and not time, so that runs repeat.
     pub fn work(&self) -> u64 {
         self.work.get()

@@ -83,9 +83,12 @@ impl<'a> Shrinker<'_, 'a> {
 
     /// Moves to `point` and `trial` if the fault seems to show there too.
     fn accept(&mut self, point: Point, trial: Trial) -> bool {
+        let within_domain =
+            |base: &Call<'_>| base.non_finite_share() == 0.0 || self.base.non_finite_share() > 0.0;
         let base = (!self.spent())
-            .then(|| self.explorer.visit(point))
-            .flatten();
+            .then(|| self.explorer.call(point))
+            .flatten()
+            .filter(within_domain);
         let Some((fault, base)) =
             base.and_then(|base| Some((self.fault_at(&base, &trial, true)?, base)))
         else {

@@ -6,7 +6,7 @@
 
 use crate::call::arrays;
 use crate::explore::ordinary;
-use crate::precision::{FORMATS, coarser, coarsest, deviation, median, slack, typical};
+use crate::precision::{FORMATS, coarser, coarsest, deviation, largest, median, slack, typical};
 use crate::rng::{mix, signed};
 use crate::session::Session;
 use crate::{Array, CallError, DType, Input, Rng};
@@ -224,14 +224,7 @@ impl Pair<'_> {
     /// Excuses what cancellation explains: where a function saturates, it keeps the absolute
     /// error that it has at ordinary points.
     fn excuse_cancellation(&self, suspects: &mut [Difference], got: &[Array], rng: &mut Rng) {
-        let scales = &self.session.scales;
-        let given = |at: usize| {
-            scales
-                .get(at)
-                .copied()
-                .filter(|&scale| scale > 0.0)
-                .unwrap_or(1.0)
-        };
+        let given = |at| self.session.scale(at);
         let points = [
             ordinary(self.inputs, |_| 1.0, rng),
             ordinary(self.inputs, given, rng),
@@ -245,7 +238,14 @@ impl Pair<'_> {
         let usual = |output: usize| {
             results
                 .iter()
-                .map(|result| typical(&result[output].values()))
+                .map(|result| {
+                    largest(
+                        result[output]
+                            .values()
+                            .iter()
+                            .filter(|value| value.is_finite()),
+                    )
+                })
                 .fold(0.0, f64::max)
         };
         let usual: Vec<f64> = (0..got.len()).map(usual).collect();

@@ -8,7 +8,7 @@ use super::site::{Extent, Mode, Projection, Site};
 use super::subgradient;
 use super::window::{self, Noise, Window};
 use crate::explore::ordinary;
-use crate::precision::{Sum, coarser, deviation, is_half, median, slack};
+use crate::precision::{Sum, coarser, deviation, is_half, largest, median, slack};
 use crate::{Array, DType, Rng};
 
 /// How many times the claim is asked for again to measure its noise.
@@ -82,8 +82,7 @@ impl<'s, 'a> Hearing<'s, 'a> {
 
     fn tolerance(&self, window: &Window) -> f64 {
         let site = self.line.site;
-        let allowed = site.judged.view.session.allowance.absolute * self.line.length;
-        window.radius() + site.rounding(&self.claim, window.slope, self.extent) + allowed
+        window.radius() + site.rounding(&self.claim, window.slope, self.extent)
     }
 
     fn windows(&self, noise: Noise, rng: &mut Rng) -> Vec<Window> {
@@ -174,6 +173,7 @@ impl<'s, 'a> Hearing<'s, 'a> {
         /// Roundings in each term.
         const ROUNDINGS: f64 = 8.0;
         let line = &self.line;
+
         let terms = line.height / line.reach + line.length;
         let residue = ROUNDINGS
             * line.site.claim_format().epsilon()
@@ -186,6 +186,16 @@ impl<'s, 'a> Hearing<'s, 'a> {
         }
     }
 
+    /// Whether even the narrowest window may step over whole treads of `floor` or teeth of
+    /// `remainder`, because the point is far larger than both 1 and the given one.
+    fn steps_over_treads(&self, narrowest: &Window, best: &Window) -> bool {
+        let session = self.line.site.judged.view.session;
+        let step = narrowest.width * largest(self.line.projection.direction.iter().flatten());
+        step > 0.5 * largest(&session.scales).max(1.0)
+            && !narrowest.flat
+            && (self.claim.total == 0.0 || best.slope.abs() <= best.error)
+    }
+
     /// The ruling when the gap is within `tolerance`.
     fn holds(&self, window: &Window, tolerance: f64, rng: &mut Rng) -> Ruling {
         /// A slope is zero if it is known to be below this share of the value, or of the step.
@@ -194,8 +204,7 @@ impl<'s, 'a> Hearing<'s, 'a> {
         let got = self.claim.total.abs();
         let zero = level
             && window.slope.abs() <= window.error
-            && (got <= self.residue(window)
-                || got <= DEVIATIONS * deviation(&self.claims_nearby(rng)));
+            && (got == 0.0 || got <= DEVIATIONS * deviation(&self.claims_nearby(rng)));
         Ruling::Holds(if zero {
             0.0
         } else {
@@ -216,21 +225,23 @@ impl<'s, 'a> Hearing<'s, 'a> {
             return UNJUDGED;
         };
         let (gap, tolerance) = (self.gap(&best), self.tolerance(&best));
+        let allowed = site.judged.view.session.allowance.absolute * self.line.length;
         trace!(
             "n {} got {} gap {gap} tol {tolerance} {best:?} of {}",
             self.line.moving_count(),
             self.claim.total,
             windows.len()
         );
-        if gap <= tolerance + self.residue(&best) {
+
+        if gap <= tolerance + allowed + self.residue(&best) {
             return self.holds(&best, tolerance, rng);
         }
         let nearby = self.claims_nearby(rng);
-        if nearby.len() < REPEATS / 2 {
+        if nearby.len() < REPEATS / 2 || self.steps_over_treads(&windows[0], &best) {
             return UNJUDGED;
         }
         // The narrowest window that clearly refutes the claim assumes least about the function.
-        let refutes = |window: &&Window| self.gap(window) > 4.0 * self.tolerance(window);
+        let refutes = |window: &&Window| self.gap(window) > 2.0 * self.tolerance(window);
         let witness = windows.iter().find(refutes).copied().unwrap_or(best);
         let steady = nearby
             .iter()
@@ -291,8 +302,11 @@ impl<'s, 'a> Hearing<'s, 'a> {
         } else {
             0.0
         };
-        let cancellation =
-            |rng: &mut Rng| floor(site, self.mode, self.line.projection, self.extent, rng);
+        // The floor takes the place of the slack where it is the larger.
+        let cancellation = |rng: &mut Rng| {
+            let floor = floor(site, self.mode, self.line.projection, self.extent, rng);
+            (floor - site.rounding(&self.claim, best.slope, self.extent)).max(0.0)
+        };
         let mut excuse = DEVIATIONS * claim_noise + unmoved + cancellation(rng);
         if best.kink == 0.0 && excused(excuse).is_none() {
             excuse += self.ripple(witness, median(nearby.clone()), rng);
@@ -333,7 +347,11 @@ impl<'s, 'a> Hearing<'s, 'a> {
         }
         let rounding =
             noise.format.epsilon() * (line.height + line.unit * seen.slope.abs()) + line.underflow;
-        let sample = |step| line.rise(&line.point(step));
+        // What is left beyond the slope within a tread is the jumps.
+        let sample = |step| {
+            line.sample(step)
+                .map(|(taken, rise)| rise - seen.slope * taken)
+        };
         let (jump, tread) = coarsest_grain(line, &sample, noise.format, rounding)?;
         let windows = self.windows(
             Noise {
@@ -371,14 +389,7 @@ fn usual_terms(
     size: fn(&Sum) -> f64,
     rng: &mut Rng,
 ) -> f64 {
-    let given = &site.judged.view.session.scales;
-    let given = |at: usize| {
-        given
-            .get(at)
-            .copied()
-            .filter(|&scale| scale > 0.0)
-            .unwrap_or(1.0)
-    };
+    let given = |at| site.judged.view.session.scale(at);
     let mut at_magnitudes = |magnitude: &dyn Fn(usize) -> f64| {
         let claim = |_| {
             site.claim(

@@ -77,13 +77,45 @@ fn find_jump(sample: &impl Fn(f64) -> Option<f64>, from: f64, to: f64, noise: f6
     None
 }
 
+/// The same by following the half that rises more. This cannot lose its way among many equal jumps,
+/// as [`find_jump`] can, but a steep smooth part can lead it astray.
+fn follow_rise(
+    sample: &impl Fn(f64) -> Option<f64>,
+    from: f64,
+    to: f64,
+    noise: f64,
+) -> Option<f64> {
+    /// Enough to get from the longest length to one ulp.
+    const MOST_HALVINGS: usize = 50;
+    let (mut start, mut end, mut persisted) = ((from, sample(from)?), (to, sample(to)?), 0);
+    for _ in 0..MOST_HALVINGS {
+        let step = 0.53 * start.0 + 0.47 * end.0;
+        let middle = (step, sample(step)?);
+        let (first, second) = ((middle.1 - start.1).abs(), (end.1 - middle.1).abs());
+        let (more, less) = (first.max(second), first.min(second));
+        (start, end) = if first > second {
+            (start, middle)
+        } else {
+            (middle, end)
+        };
+        persisted = if less < more / 8.0 { persisted + 1 } else { 0 };
+        if more <= 8.0 * noise || persisted == 2 * PERSISTENCE {
+            return (more > 8.0 * noise).then_some(more);
+        }
+    }
+    None
+}
+
 /// The size of the jumps of `sample`, if two of three intervals of this length near 0 hold one.
 pub(super) fn dense_jumps(
     sample: &impl Fn(f64) -> Option<f64>,
     length: f64,
     noise: f64,
 ) -> Option<f64> {
-    let search = |start: f64| find_jump(sample, start * length, (start + 1.0) * length, noise);
+    let search = |start: f64| {
+        let (from, to) = (start * length, (start + 1.0) * length);
+        find_jump(sample, from, to, noise).or_else(|| follow_rise(sample, from, to, noise))
+    };
     match (search(0.03), search(-1.07)) {
         (Some(a), Some(b)) => Some(a.max(b)),
         (None, None) => None,
@@ -145,7 +177,13 @@ impl Site<'_> {
     /// Whether moving one input element, at a point of this magnitude, shows treads of `format`.
     fn rounds_to(&self, format: DType, magnitude: f64, rng: &mut Rng) -> bool {
         let mut search = || {
-            let site = self.at(&ordinary(&self.valued.inputs, |_| magnitude, rng))?;
+            // A function that is given tiny inputs may be far too steep at 1.
+            let session = self.judged.view.session;
+            let site = self.at(&ordinary(
+                &self.valued.inputs,
+                |at| magnitude * session.scale(at).min(1.0),
+                rng,
+            ))?;
             let every = site.random_direction(None, Scaling::Relative, rng);
             let places = support(&every);
             let direction = restricted(&every, &[*places.get(rng.below(places.len()))?]);

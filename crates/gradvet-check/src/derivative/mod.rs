@@ -173,12 +173,12 @@ pub(crate) fn examine(
     let conclude = |(outcome, &mode): (Outcome, &Mode)| match outcome {
         Outcome::Judged(mut evidence) => match hold_to_wide(call, mode, value_gap, rng) {
             Outcome::Judged(_) => {
-                let held = 2.0 * crate::precision::slack(call.format());
+                let held = 4.0 * crate::precision::slack(call.format());
                 let judged = evidence
                     .resolutions
                     .iter_mut()
                     .filter(|(_, resolution)| *resolution > 0.0);
-                judged.for_each(|(_, resolution)| *resolution = resolution.max(2.0 * held));
+                judged.for_each(|(_, resolution)| *resolution = resolution.max(held));
                 Outcome::Judged(evidence)
             }
             other => other,

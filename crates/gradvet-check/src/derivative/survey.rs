@@ -136,6 +136,9 @@ impl Survey<'_, '_> {
             if self.depth.resolve && self.wants_more(resolution, sounding, output, rng) {
                 resolution = resolution.min(self.refine(sounding, output, rng)?);
             }
+            if resolution > 0.0 {
+                resolution = resolution.max(self.least_resolution(sounding, output, rng));
+            }
             let block: Block = (
                 sounding.input.map(|at| judged.wrt[at]),
                 output.map(|at| judged.varying[at]),
@@ -158,6 +161,32 @@ impl Survey<'_, '_> {
             self.zero_cotangent(rng)?;
         }
         Ok(())
+    }
+
+    /// The smallest error that the careful judge would not put down to rounding or cancellation.
+    fn least_resolution(&self, sounding: &Sounding, output: Option<usize>, rng: &mut Rng) -> f64 {
+        let site = self.site;
+        // Near magnitude 1 the floor is about the slack, and need not be measured. The noise of the
+        // claim adds to it, most of all in half precision.
+        let usual = 6.0 * site.slack();
+        let ordinary = |input: &crate::Input| (0.1..10.0).contains(&typical(&input.array.values()));
+        if !self.depth.outputs_apart || site.inputs().all(ordinary) {
+            return usual;
+        }
+        let weights = screen::weights(site, &sounding.slopes, output, rng);
+        let projection = Projection {
+            direction: sounding.direction.clone(),
+            weights,
+        };
+        let floor = confirm::floor(site, self.mode, &projection, Extent::OneTerm, rng);
+        let size = site
+            .claim(self.mode, &site.point(), &projection)
+            .map_or(0.0, |claim| claim.largest);
+        if size > 0.0 {
+            usual.max(confirm::resolution(floor, size))
+        } else {
+            usual
+        }
     }
 
     /// A cotangent of zeros must give a gradient of zeros, wherever other cotangents give a finite one.
@@ -416,22 +445,25 @@ impl Survey<'_, '_> {
         } else {
             vec![projection]
         };
-        let mut finest = f64::INFINITY;
+        let mut resolutions = Vec::new();
         for projection in tries {
-            finest = finest.min(
-                match confirm::judge(site, mode, &projection, Extent::AllTerms, rng) {
-                    Ruling::Holds(resolution) => resolution,
-                    Ruling::Refuted(_) => {
-                        let slopes = step_ladder::climb(site, &projection.direction, site.slack());
-                        self.conclude(locate::pursue(site, mode, &projection, &slopes, rng))?;
-                        return self
-                            .conclude(locate::settle(site, mode, &projection, rng))
-                            .map(|_| f64::INFINITY);
-                    }
-                },
-            );
+            let Ruling::Holds(resolution) =
+                confirm::judge(site, mode, &projection, Extent::AllTerms, rng)
+            else {
+                let slopes = step_ladder::climb(site, &projection.direction, site.slack());
+                self.conclude(locate::pursue(site, mode, &projection, &slopes, rng))?;
+                return self
+                    .conclude(locate::settle(site, mode, &projection, rng))
+                    .map(|_| f64::INFINITY);
+            };
+            resolutions.push(resolution);
         }
-        Ok(finest)
+        // The block is zero only if every projection of it is.
+        Ok(resolutions
+            .into_iter()
+            .filter(|&resolution| resolution > 0.0)
+            .reduce(f64::min)
+            .unwrap_or(0.0))
     }
 
     /// At a kink the ladder's bars are too wide to show a wrong subgradient. The library's own

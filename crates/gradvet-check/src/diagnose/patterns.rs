@@ -1,5 +1,6 @@
 //! Causes that show as a pattern in the Jacobian.
 
+use super::Diagnosis;
 use crate::array::Number;
 use crate::derivative::Jacobian;
 use crate::{Array, Cause};
@@ -39,19 +40,16 @@ impl Block<'_> {
         })
     }
 
-    /// Nothing comes through, or only what a skip connection passes around the rest.
-    fn is_cut(&self) -> bool {
+    /// Only what a skip connection passes around the rest comes through.
+    fn is_identity(&self) -> bool {
         let Jacobian {
             rows, columns, got, ..
         } = self.jacobian;
         let on_diagonal =
             |at: usize| rows.start + at / self.width() == columns.start + at % self.width();
-        let skip_only = got.len() > 1
-            && got
-                .iter()
-                .enumerate()
-                .all(|(at, &value)| value == f64::from(on_diagonal(at)));
-        skip_only || got.iter().all(|&value| value == 0.0)
+        got.iter()
+            .enumerate()
+            .all(|(at, &value)| value == f64::from(on_diagonal(at)))
     }
 
     fn is_conjugated(&self) -> bool {
@@ -96,63 +94,65 @@ impl Block<'_> {
         (factor != 0.0 && wrong.iter().all(fits)).then(|| (factor, factor.abs() / sharpness(&best)))
     }
 
-    /// Of the outputs that an input element feeds, some get through and the others not at all.
+    /// Of the outputs that copy one input element, one gets through and the others not at all.
     fn is_overwritten(&self) -> bool {
-        let (jacobian, wrong) = (self.jacobian, self.jacobian.wrong());
-        let survivor = |column: usize| {
-            (column..jacobian.got.len())
-                .step_by(self.width())
-                .filter(|&at| jacobian.got[at] != 0.0)
-                .count()
-                == 1
-        };
-        wrong
-            .iter()
-            .all(|&at| jacobian.got[at] == 0.0 && survivor(at % self.width()))
+        let jacobian = self.jacobian;
+        jacobian.wrong().into_iter().all(|lost| {
+            let column = (lost % self.width()..jacobian.got.len()).step_by(self.width());
+            let survivors: Vec<usize> = column.filter(|&at| jacobian.got[at] != 0.0).collect();
+            let is_copy = |at| jacobian.is(at, jacobian.expected[lost], jacobian.tolerance[lost]);
+            jacobian.got[lost] == 0.0 && matches!(survivors[..], [at] if is_copy(at))
+        })
     }
 
-    /// The cause that the pattern shows, in words. A single point cannot tell a constant factor
-    /// from any other error, so that needs the same factor `elsewhere`.
-    pub fn cause(&self, elsewhere: impl FnOnce() -> Option<(f64, f64)>) -> Option<(Cause, String)> {
-        let found = |cause, text: &str| Some((cause, text.to_owned()));
-        if self.jacobian.wrong().is_empty() {
-            return None;
-        } else if self.is_cut() {
-            return found(
-                Cause::CutGraph,
-                "No derivative comes through where the function varies: look for a cut graph, such as a detach, a conversion to plain data, or a kernel with no derivative rule.",
-            );
-        } else if self.is_conjugated() {
-            return found(
-                Cause::MissingConjugate,
-                "The signs of the imaginary parts are flipped: look for a missing or an extra conjugate.",
-            );
-        } else if self.is_transposed() {
-            return found(
-                Cause::Transpose,
-                "The entries are right but in transposed places: look for a missing or an extra transpose.",
-            );
-        } else if self.is_overwritten() {
-            return found(Cause::Overwriting, OVERWRITING);
-        }
+    /// A single point cannot tell a constant factor from any other error, so it needs the same
+    /// factor `elsewhere`.
+    fn constant_factor(&self, elsewhere: impl FnOnce() -> Option<(f64, f64)>) -> Diagnosis {
         let ((factor, error), (other, other_error)) = (self.factor()?, elsewhere()?);
         if (factor - other).abs() > 2.0 * (error + other_error) {
-            None
+            return None;
         } else if (factor + 1.0).abs() <= 2.0 * error {
+            return Some((Cause::FlippedSign, FLIPPED.to_owned()));
+        }
+        let digits = (3.0 - (factor - 1.0).abs().log10()).clamp(4.0, 15.0) as usize;
+        let factor = Number::short(factor, digits);
+        let text = format!(
+            "Every wrong entry is {factor} times the expected one: look for a wrong constant factor."
+        );
+        Some((Cause::ConstantFactor, text))
+    }
+
+    /// The cause that the pattern shows, in words.
+    pub fn cause(&self, elsewhere: impl FnOnce() -> Option<(f64, f64)>) -> Diagnosis {
+        let found = |cause, text: &str| Some((cause, text.to_owned()));
+        if self.jacobian.wrong().is_empty() {
+            None
+        } else if self.jacobian.got.iter().all(|&value| value == 0.0) {
             found(
-                Cause::FlippedSign,
-                "Every wrong entry has the opposite sign: look for a flipped sign.",
+                Cause::CutGraph,
+                &format!("No derivative comes through where the function varies: {CUT}"),
             )
+        } else if self.is_conjugated() {
+            found(Cause::MissingConjugate, CONJUGATE)
+        } else if self.is_transposed() {
+            found(Cause::Transpose, TRANSPOSE)
+        } else if self.is_overwritten() {
+            found(Cause::Overwriting, OVERWRITING)
         } else {
-            let digits = (3.0 - (factor - 1.0).abs().log10()).clamp(4.0, 15.0) as usize;
-            let text = format!(
-                "Every wrong entry is {} times the expected one: look for a wrong constant factor.",
-                Number::short(factor, digits)
-            );
-            Some((Cause::ConstantFactor, text))
+            let skipped =
+                format!("Only the identity comes through, as from a skip connection: {CUT}");
+            self.constant_factor(elsewhere)
+                .or_else(|| found(Cause::CutGraph, &skipped).filter(|_| self.is_identity()))
         }
     }
 }
 
+const CUT: &str = "look for a cut graph, such as a detach, a conversion to plain data, or a kernel \
+    with no derivative rule.";
+const CONJUGATE: &str =
+    "The signs of the imaginary parts are flipped: look for a missing or an extra conjugate.";
+const TRANSPOSE: &str =
+    "The entries are right but in transposed places: look for a missing or an extra transpose.";
+const FLIPPED: &str = "Every wrong entry has the opposite sign: look for a flipped sign.";
 pub(super) const OVERWRITING: &str =
     "Where several contributions meet, only one survives: look for an assignment that should add.";

@@ -1,9 +1,11 @@
 //! Exploring: the inputs that nobody types, made from the one that was given.
 
 mod sizes;
+mod triangles;
 mod values;
 
 pub(crate) use sizes::{Axis, axes, companions, resized};
+pub(crate) use triangles::recognise_triangles;
 
 use crate::call::{Call, Request, arrays};
 use crate::derivative::Scaling;
@@ -18,9 +20,12 @@ const MOST_EXPLORED: usize = 4_000_000;
 
 pub(crate) type Point = Vec<Input>;
 
+/// Draws a point, if it applies.
+type Candidate = Box<dyn Fn(&mut Rng) -> Option<Point>>;
+
 /// One thing to try: the first of its candidates that the function takes.
 struct Move {
-    candidates: Vec<Box<dyn Fn(&mut Rng) -> Option<Point>>>,
+    candidates: Vec<Candidate>,
     scaling: Scaling,
 }
 
@@ -68,6 +73,12 @@ impl<'a> Explorer<'a> {
 
     /// The call at `point`, unless that is outside the function's domain.
     pub fn visit(&self, point: Point) -> Option<Call<'a>> {
+        self.call(point)
+            .filter(|call| call.non_finite_share() <= self.non_finite_share)
+    }
+
+    /// The call at `point`, finite or not, unless it is refused.
+    pub fn call(&self, point: Point) -> Option<Call<'a>> {
         if self
             .session
             .admit
@@ -81,8 +92,7 @@ impl<'a> Explorer<'a> {
         }
         .call()
         .ok()?;
-        let same_kind = call.outputs.len() == self.session.output_count.get();
-        (same_kind && call.non_finite_share() <= self.non_finite_share).then_some(call)
+        (call.outputs.len() == self.session.output_count.get()).then_some(call)
     }
 
     /// `given`, with its sizes cut down as far as exploring needs and the function allows.

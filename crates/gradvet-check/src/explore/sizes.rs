@@ -1,7 +1,7 @@
 //! Other sizes. Nothing says which axes must match, so axes of equal size are changed
 //! together, and the function is left to refuse what it cannot take.
 
-use super::{Move, Point, element_count};
+use super::{Candidate, Move, Point, element_count};
 use crate::derivative::Scaling;
 use crate::{Array, Input, Rng, Structure};
 use std::collections::BTreeMap;
@@ -160,7 +160,7 @@ pub(crate) fn resized(
 
 /// The first of `choices`, each some axes and their new size, that the function takes.
 fn step(base: &Rc<Point>, choices: Vec<(Vec<Axis>, usize)>) -> Move {
-    let candidate = |(axes, size): (Vec<Axis>, usize)| -> Box<dyn Fn(&mut Rng) -> Option<Point>> {
+    let candidate = |(axes, size): (Vec<Axis>, usize)| -> Candidate {
         let base = base.clone();
         Box::new(move |rng| {
             let growth = |input: usize| {

@@ -1,6 +1,6 @@
 //! Other values in the same shapes: zeros, ones, ties, signs and magnitudes.
 
-use super::{Move, Point};
+use super::{Candidate, Move, Point};
 use crate::derivative::Scaling;
 use crate::rng::{mix, signed};
 use crate::{DType, Input, Rng, Structure};
@@ -110,7 +110,7 @@ impl Mover {
         rule: impl Fn(Element) -> f64 + 'static,
     ) {
         let rule: Rule = Rc::new(rule);
-        let mut candidates: Vec<Box<dyn Fn(&mut Rng) -> Option<Point>>> = Vec::new();
+        let mut candidates: Vec<Candidate> = Vec::new();
         for (group, &signs) in groups
             .iter()
             .flat_map(|group| signs.iter().map(move |signs| (group, signs)))
@@ -205,7 +205,8 @@ impl Mover {
             let share = 2.0 * signed(mix(it.bits)).abs() - 1.0;
             (least.powf(1.0 - share) * most.powf(share)).copysign(it.value)
         };
-        self.add(&[self.free.clone()], ANY, Scaling::Relative, mixed);
+        let everything = [self.free.clone()];
+        self.add(&everything, ANY, Scaling::Relative, mixed);
     }
 
     /// Inputs that are valid only as a whole are rescaled as a whole, by powers of two.

@@ -73,6 +73,21 @@ impl<'a> Plan<'a> {
         }
     }
 
+    /// Attempts `trial` if its call runs. A backward pass that cannot be batched is for `batched`
+    /// to report, which its user can turn off.
+    fn attempt_unless_raising(&self, tally: &mut Tally, trial: &Trial, base: &Call<'a>) {
+        match trial.attempt(
+            base,
+            Depth::explored(2, Scaling::Blended),
+            &mut self.rng(&trial.steps),
+        ) {
+            Outcome::Fault(fault) if fault.finding.verdict == Verdict::Fail => {
+                self.file(tally, trial, base, fault)
+            }
+            other => tally.record(other, false),
+        }
+    }
+
     /// Names the operators that were looped over since the last call, and says if there were any.
     fn note_loops(&self, tally: &mut Tally) -> bool {
         let loops: Vec<String> = self
@@ -169,11 +184,8 @@ impl<'a> Plan<'a> {
             }
             // Per-sample gradients, and the gradient of a mapped function.
             if held && number % sizes.len() == 0 && tally.findings().is_empty() {
-                self.attempt(
-                    &mut tally,
-                    &Trial::new(Claim::Loop, [REVERSE, map.clone()]),
-                    base,
-                );
+                let per_sample = Trial::new(Claim::Loop, [REVERSE, map.clone()]);
+                self.attempt_unless_raising(&mut tally, &per_sample, base);
                 if number == 0 {
                     self.differentiate_batched(&mut tally, vec![map], &[], base);
                 }

@@ -3,13 +3,30 @@
 
 use super::tally::Tally;
 use super::{FORWARD, Plan, REVERSE, Step, Trial};
+use crate::call::{Call, Request};
 use crate::outcome::Outcome;
-use crate::{Check, CheckResult, Claim, Layout, agreement};
+use crate::{Audience, Check, CheckResult, Claim, Layout, agreement};
 
 /// Up to this many inputs each get every layout alone, so that one refusal hides nothing.
 const MOST_ALONE: usize = 4;
 
 impl Plan<'_> {
+    /// A user's reference is a plain formula, which may overflow where the function does not.
+    /// The catalog's is trusted at poles too.
+    fn trusts_reference(&self, call: &Call<'_>) -> bool {
+        let reference = || {
+            Request {
+                view: call.view.of_reference()?,
+                ..call.request()
+            }
+            .call_widest()
+            .ok()
+        };
+        self.options.audience == Audience::Catalog
+            || reference()
+                .is_some_and(|reference| reference.non_finite_share() <= call.non_finite_share())
+    }
+
     pub(super) fn value(&self) -> Option<CheckResult> {
         let mut tally = Tally::new(Check::Value);
         self.attempt(
@@ -20,7 +37,11 @@ impl Plan<'_> {
         if self.given.view.session.reference.is_some() {
             let trial = Trial::new(Claim::Reference, []);
             self.attempt(&mut tally, &trial, &self.given);
-            for point in self.explored() {
+            for point in self
+                .explored()
+                .iter()
+                .filter(|point| self.trusts_reference(&point.call))
+            {
                 self.attempt(&mut tally, &trial, &point.call);
             }
         }

@@ -84,11 +84,6 @@ impl Fill {
     }
 
     fn seeds(&self, call: &Call<'_>, mode: Mode, rng: &mut Rng) -> Vec<Input> {
-        let structured = |seed: Input| {
-            let mut values = seed.array.values().into_owned();
-            seed.structure.project(&seed.array, &mut values);
-            seed.holding(seed.array.with_values(values))
-        };
         let mut given = match self {
             Self::Given(arrays) if call.view.order() == 0 => arrays.iter(),
             _ => [].iter(),
@@ -100,9 +95,15 @@ impl Fill {
         };
         seeds(call, mode, make)
             .into_iter()
-            .map(structured)
+            .map(within_structure)
             .collect()
     }
+}
+
+fn within_structure(seed: Input) -> Input {
+    let mut values = seed.array.values().into_owned();
+    seed.structure.project(&seed.array, &mut values);
+    seed.holding(seed.array.with_values(values))
 }
 
 /// Another value that is likely to be valid where `input` is, for member `index` of a batch.
@@ -251,9 +252,14 @@ impl<'a> Draft<'a> {
 
     fn stack_seeds(&mut self, size: usize, rng: &mut Rng) -> usize {
         let seeds = self.last_seeds();
-        seeds
-            .iter_mut()
-            .for_each(|seed| *seed = stacked(seed, 0, size, rng));
+        for seed in seeds.iter_mut() {
+            let other =
+                |_| within_structure(seed.holding(Fill::Random.array(&seed.array, rng))).array;
+            let members: Vec<Array> = std::iter::once(seed.array.clone())
+                .chain((1..size).map(other))
+                .collect();
+            seed.array = Array::stack(&members, 0);
+        }
         seeds.len()
     }
 

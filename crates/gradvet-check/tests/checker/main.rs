@@ -1,4 +1,10 @@
 //! The checker, judged on functions whose faults are known.
 
+mod arrays;
+mod diagnoses;
+mod findings;
+mod gradcheck;
+mod resolution;
+mod set_up;
 mod toy;
 mod zoo;

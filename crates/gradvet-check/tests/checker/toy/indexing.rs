@@ -87,7 +87,7 @@ impl Tensor {
     pub fn reshape(self, shape: &[usize]) -> Self {
         assert_eq!(
             self.len(),
-            shape.iter().product(),
+            shape.iter().product::<usize>(),
             "cannot reshape to {shape:?}"
         );
         self.take(shape, |i| i)

@@ -209,6 +209,11 @@ impl Entry {
             .seed(seed)
             .order(self.order)
             .shrink(seed == 0);
+        self.check_with(seed, options)
+    }
+
+    /// Checks the function at the input that `seed` draws.
+    pub fn check_with(&self, seed: u64, options: Options) -> Result<Report, Error> {
         Checker::new(&self.subject.clone(), self.inputs(seed))
             .options(options)
             .run()

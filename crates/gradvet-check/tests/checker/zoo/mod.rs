@@ -9,14 +9,14 @@
 
 mod entry;
 mod faults;
-mod layers;
+pub mod layers;
 mod mode_faults;
 mod mode_rights;
 mod rights;
 mod run;
 mod soundness;
 
-pub use entry::Entry;
+pub use entry::{Entry, between, binary, ordinary, unary};
 
 /// Every entry. A name starts with its group, such as `fault/` or `mode-right/`.
 pub fn entries() -> Vec<Entry> {
@@ -33,4 +33,10 @@ pub fn entries() -> Vec<Entry> {
         })
     });
     named.collect()
+}
+
+/// The entry with this full name.
+pub fn entry(name: &str) -> Entry {
+    let found = entries().into_iter().find(|entry| entry.name == name);
+    found.unwrap_or_else(|| panic!("the zoo has no {name}"))
 }

@@ -1,7 +1,7 @@
 //! Runs the checker over the zoo, and counts its mistakes.
 
 use super::{Entry, entries};
-use gradvet_check::{Check, Report, Verdict};
+use gradvet_check::{Check, Error, Options, Report, Verdict};
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Mutex;
@@ -50,12 +50,24 @@ fn mistake(entry: &Entry, report: &Report) -> Option<Mistake> {
     }
 }
 
+/// A right function gets every check. So does a fault at seed 0; at other seeds it gets those that
+/// [`mistake`] looks at.
+fn check(entry: &Entry, seed: u64) -> Result<Report, Error> {
+    match entry.caught_by.first() {
+        Some(&check) if seed > 0 => {
+            let checks = [&entry.caught_by[..], spared_by(check)].concat();
+            entry.check_with(seed, Options::new().seed(seed).checks(checks).shrink(false))
+        }
+        _ => entry.check(seed),
+    }
+}
+
 /// Checks one entry at each seed, and prints its mistakes and its time.
 fn run_entry(entry: &Entry, seeds: Range<u64>) -> Vec<(Mistake, u64)> {
     let start = Instant::now();
     let mut mistakes = Vec::new();
     for seed in seeds.clone() {
-        let (found, text) = match entry.check(seed) {
+        let (found, text) = match check(entry, seed) {
             Ok(report) => (mistake(entry, &report), report.to_string()),
             Err(error) => (Some(Mistake::Refused), error.to_string()),
         };
