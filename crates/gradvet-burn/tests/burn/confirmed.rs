@@ -4,7 +4,7 @@
 //! test fails, and the fault comes off the list.
 
 use burn::linalg;
-use burn::tensor::ops::ConvOptions;
+use burn::tensor::ops::{ConvOptions, GridSampleOptions};
 use burn::tensor::{Bool, Device, Tensor, TensorData, activation, module};
 
 fn device() -> Device {
@@ -106,4 +106,15 @@ fn panics_on_empty_tensors() {
         calls.map(|call| std::panic::catch_unwind(call).is_err()),
         [true; 5]
     );
+}
+
+#[test]
+fn invalid_calls_are_accepted() {
+    let (x, three_filters) = (tensor(&[1., 2.], [1, 2, 1]), tensor(&[1.; 3], [3, 1, 1]));
+    let conv = module::conv1d(x, three_filters, None, ConvOptions::new([1], [0], [1], 2));
+    assert_eq!(flat(conv), [1., 2., 0.]);
+    let two_grids = tensor(&[0.; 4], [2, 1, 1, 2]);
+    let sampled =
+        tensor(&[1.], [1, 1, 1, 1]).grid_sample_2d(two_grids, GridSampleOptions::default());
+    assert_eq!(sampled.dims(), [1; 4]);
 }

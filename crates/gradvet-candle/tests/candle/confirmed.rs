@@ -6,6 +6,7 @@
 use candle_core::{D, DType, Device, Module, Result, Tensor, Var};
 use candle_nn::{attention, loss, ops};
 use std::f64::consts::PI;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 fn tensor(values: &[f64], shape: &[usize]) -> Result<Tensor> {
     Tensor::from_slice(values, shape, &Device::Cpu)
@@ -251,6 +252,18 @@ fn gelu_has_constants_of_six_digits() -> Result<()> {
 }
 
 #[test]
+fn linear_misreads_a_transposed_batch() -> Result<()> {
+    let x = tensor(&[1., 3., 2., 4., 5., 7., 6., 8.], &[2, 2, 2])?.transpose(1, 2)?;
+    let linear = candle_nn::Linear::new(tensor(&[1., 2.], &[1, 2])?, None);
+    wrong(
+        linear.forward(&x).and_then(flat),
+        &[5., 11., 12., 18.],
+        &[5., 11., 17., 23.],
+    );
+    Ok(())
+}
+
+#[test]
 fn values() -> Result<()> {
     let (nan, inf) = (f64::NAN, f64::INFINITY);
     let of = |result: Result<Tensor>| flat(result?);
@@ -276,6 +289,67 @@ fn values() -> Result<()> {
     wrong(of(vector(&[0.])?.maximum(nan)), &[0.], &[nan]);
     wrong(of(vector(&[0.])?.minimum(nan)), &[0.], &[nan]);
     wrong(of(vector(&[nan])?.relu()), &[0.], &[nan]);
+    wrong(
+        of(tensor(&[1., nan], &[1, 1, 1, 2])?.max_pool2d((1, 2))),
+        &[1.],
+        &[nan],
+    );
+    wrong(
+        of(vector(&[3., nan, 1.])?.sort_last_dim(true).map(|it| it.0)),
+        &[3., nan, 1.],
+        &[1., 3., nan],
+    );
     wrong(of(vector(&[5.])?.to_dtype(DType::U8)? - 2.), &[5.], &[3.]);
+    Ok(())
+}
+
+#[test]
+fn the_second_derivative_of_silu_overflows() -> Result<()> {
+    // The slope of `silu` holds `1 / (1 + exp(−x))`.
+    let slope = |x: &Tensor| Ok(x.silu()?.sum_all()?.backward()?.get(x).unwrap().clone());
+    wrong(gradient(single(&[-100.])?, slope), &[f64::NAN], &[0.]);
+    Ok(())
+}
+
+#[test]
+fn panics() -> Result<()> {
+    let panics =
+        |call: &dyn Fn() -> Result<Vec<f64>>| catch_unwind(AssertUnwindSafe(call)).is_err();
+    assert!(panics(&|| flat(vector(&[])?.roll(1, 0)?)));
+    // Without overflow checks these sizes wrap around, and back.
+    let (one, pair) = (tensor(&[1.], &[1, 1, 1])?, tensor(&[1., 2.], &[1, 1, 2])?);
+    let checked = panics(&|| flat((vector(&[0.])?.to_dtype(DType::U32)? - indices(&[3])?)?));
+    let three = tensor(&[1., 2., 3.], &[1, 1, 3])?;
+    assert_eq!(
+        panics(&|| flat(three.conv_transpose1d(&pair, 2, 0, 1, 2, 1)?)),
+        checked
+    );
+    assert_eq!(
+        panics(&|| gradient(one.clone(), |x| x.conv1d(&pair, 2, 1, 1, 1))),
+        checked
+    );
+    Ok(())
+}
+
+#[test]
+fn invalid_calls_are_accepted() -> Result<()> {
+    let (row, square) = (
+        tensor(&[1., 2.], &[1, 1, 2])?,
+        tensor(&[1.; 4], &[1, 1, 2, 2])?,
+    );
+    row.conv_transpose1d(&row, 0, 0, 0, 1, 1)?;
+    square.conv_transpose2d(&square, 0, 0, 0, 1)?;
+    row.flatten(1, 0)?;
+    let [query, key] = [2, 3].map(|width| Tensor::ones((1, 1, 1, width), DType::F32, &Device::Cpu));
+    let key = key?;
+    attention::flash_attn::<f32>(
+        &query?,
+        &key,
+        &key,
+        1.,
+        attention::AttnMask::None,
+        None,
+        None,
+    )?;
     Ok(())
 }
