@@ -24,6 +24,8 @@ pub(super) enum Role {
     Exploring(usize, usize),
     /// A valid call, judged as it is given.
     AsGiven,
+    /// The same, but tried only while the test has judged nothing.
+    Spare,
     /// A call with huge, tiny or non-finite values, or outside the domain.
     Extreme,
     /// A call that must be refused, for this reason.
@@ -40,6 +42,9 @@ enum Depth {
     /// One sample, without exploring.
     Glance,
 }
+
+/// A few samples may all be poor ones, such as a scalar for `layout`, so this many stand by.
+const SPARES: usize = 6;
 
 const WHOLE: Depth = Depth::Part(1);
 
@@ -127,14 +132,23 @@ impl Trial<'_> {
             Depth::Part(step) => self.shared(variant, samples, turn % step, step),
             Depth::Glance => None,
         };
+        let in_turn = || samples[turn..].iter().chain(&samples[..turn]);
         let glance = || {
-            let in_turn = samples[turn..].iter().chain(&samples[..turn]);
-            let mut able = in_turn.map(as_given).filter(|it| self.can_explore(it));
+            let mut able = in_turn().map(as_given).filter(|it| self.can_explore(it));
             able.next().map(|attempt| vec![attempt])
         };
-        // If no sample runs, each is to say why.
-        part.or_else(glance)
-            .unwrap_or_else(|| samples.iter().map(as_given).collect())
+        let Some(mut attempts) = part.or_else(glance) else {
+            // No sample runs, and each is to say why.
+            return samples.iter().map(as_given).collect();
+        };
+        let is_left = |sample: &&Sample| attempts.iter().all(|it| it.sample != **sample);
+        let is_rich = |sample: &&Sample| sample.arrays().iter().any(|it| it.len() > 1);
+        let spares = in_turn().filter(is_left).filter(is_rich).take(SPARES);
+        let spares: Vec<_> = spares
+            .map(|it| self.attempt(variant, it, Role::Spare))
+            .collect();
+        attempts.extend(spares);
+        attempts
     }
 
     fn depth(&self, of: &Implementation) -> Depth {

@@ -77,6 +77,7 @@ struct Tally<'t> {
     found: Vec<(Fault, &'t Attempt)>,
     /// The attempts whose plain call failed, as findings.
     raised: Vec<Fault>,
+    attempts: usize,
 }
 
 impl Trial<'_> {
@@ -89,11 +90,14 @@ impl Trial<'_> {
         let attempts = self.attempts();
         let mut tally = self.tally();
         for attempt in &attempts {
+            if attempt.role == Role::Spare && tally.outcome.verdict >= Verdict::Pass {
+                continue;
+            }
             let judged = self.judge(attempt, false, &mut reached);
             self.count(&mut tally, attempt, judged)?;
         }
         let found = std::mem::take(&mut tally.found);
-        let mut outcome = self.close(tally, attempts.len());
+        let mut outcome = self.close(tally);
         for fault in self.shrunk(found)? {
             outcome.add(fault);
         }
@@ -129,7 +133,7 @@ impl Trial<'_> {
         let mut tally = self.tally();
         self.count(&mut tally, &attempt, judged)?;
         let found = std::mem::take(&mut tally.found);
-        let mut outcome = self.close(tally, 1);
+        let mut outcome = self.close(tally);
         found.into_iter().for_each(|(fault, _)| outcome.add(fault));
         Ok(outcome)
     }
@@ -187,6 +191,7 @@ impl Trial<'_> {
             outcome,
             found: Vec::new(),
             raised: Vec::new(),
+            attempts: 0,
         }
     }
 
@@ -196,6 +201,7 @@ impl Trial<'_> {
         attempt: &'t Attempt,
         judged: Judged,
     ) -> Result<(), Error> {
+        tally.attempts += 1;
         match judged {
             Ok(result) => {
                 tally.outcome.weigh(result.verdict, result.resolution);
@@ -225,10 +231,11 @@ impl Trial<'_> {
 
     /// A plain call that fails is a fault of `value`. The other checks would only repeat it, so
     /// they report it only if it leaves them nothing to judge.
-    fn close(&self, tally: Tally<'_>, attempts: usize) -> Outcome {
+    fn close(&self, tally: Tally<'_>) -> Outcome {
         let Tally {
             mut outcome,
             raised,
+            attempts,
             ..
         } = tally;
         let repeats = self.check != Check::Value && self.uses_checker();

@@ -57,9 +57,13 @@ fn entries_for<'a>(failures: impl Iterator<Item = &'a Outcome>) -> Vec<Entry> {
 }
 
 fn reason_for(outcome: &Outcome) -> String {
-    let mut summaries = outcome.findings.iter().map(|fault| fault.summary());
-    let summary = summaries.find(|text| !text.trim().is_empty());
-    summary.unwrap_or_else(|| format!("The verdict was `{}`.", outcome.verdict))
+    let mut findings = outcome.findings.iter();
+    match findings.find(|it| it.finding.verdict == outcome.verdict) {
+        Some(fault) => format!("{} ({})", fault.summary(), fault.call())
+            .trim()
+            .to_owned(),
+        None => format!("The verdict was `{}`.", outcome.verdict),
+    }
 }
 
 fn to_toml(entries: &[Entry]) -> String {

@@ -53,18 +53,23 @@ fn tidied(text: &str, kind: Kind) -> Result<Value, Error> {
     if text.trim().is_empty() {
         return Err(Error::invalid("the file is empty"));
     }
-    let mut value: Value = serde_json::from_str(text).map_err(syntax_error)?;
+    let mut value: Value = serde_json::from_str(text).map_err(|it| syntax_error(it, text))?;
     let mut room = MOST_ELEMENTS;
     tidy(&mut value, &mut room)?;
     check_kind(&value, kind)?;
     Ok(value)
 }
 
-fn syntax_error(error: serde_json::Error) -> Error {
+fn syntax_error(error: serde_json::Error, text: &str) -> Error {
+    let line = text.lines().nth(error.line().saturating_sub(1));
+    let rest = line.and_then(|line| line.get(error.column().saturating_sub(1)..));
+    let is_bare = |word| rest.is_some_and(|rest| rest.starts_with(word));
     let advice = if error.is_eof() {
         "the file is truncated"
     } else if error.to_string().starts_with("recursion limit") {
         "nesting is deeper than the limit of 128 levels"
+    } else if is_bare("NaN") || is_bare("Infinity") {
+        "not valid JSON, which needs \"NaN\", \"inf\" and \"-inf\" in quotes"
     } else {
         "not valid JSON"
     };
@@ -96,7 +101,8 @@ fn tidy(value: &mut Value, room: &mut u64) -> Result<(), Error> {
             for (key, mut item) in std::mem::take(object) {
                 let key = folded(&key);
                 match &mut item {
-                    Value::String(name) if NAMES.contains(&&*key) => *name = folded(name),
+                    name @ Value::String(_) if NAMES.contains(&&*key) => fold(name),
+                    Value::Array(names) if key == "ops" => names.iter_mut().for_each(fold),
                     item => tidy(item, room)?,
                 }
                 if object.contains_key(&key) {
@@ -111,7 +117,21 @@ fn tidy(value: &mut Value, room: &mut u64) -> Result<(), Error> {
             })?;
             Ok(())
         }
+        // Tools that know only floats write `2.0` for a size.
+        Value::Number(number) if number.is_f64() => {
+            let float = number.as_f64().unwrap_or(f64::NAN);
+            if (float as i64 as f64).to_bits() == float.to_bits() {
+                *number = (float as i64).into();
+            }
+            Ok(())
+        }
         _ => Ok(()),
+    }
+}
+
+fn fold(value: &mut Value) {
+    if let Value::String(name) = value {
+        *name = folded(name);
     }
 }
 
