@@ -150,3 +150,8 @@ impl Cli {
         })
     }
 }
+
+// Compiles and runs the examples of the manual.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/suite.md")]
+struct Manual;
