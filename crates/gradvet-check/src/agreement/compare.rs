@@ -248,7 +248,14 @@ impl Pair<'_> {
                 })
                 .fold(0.0, f64::max)
         };
-        let usual: Vec<f64> = (0..got.len()).map(usual).collect();
+        // Integers cannot be moved to an ordinary point, but they have a scale of their own.
+        let integers = !self
+            .inputs
+            .iter()
+            .any(|input| input.array.dtype().is_differentiable());
+        let usual: Vec<f64> = (0..got.len())
+            .map(|output| usual(output).max(f64::from(integers)))
+            .collect();
         for suspect in suspects
             .iter_mut()
             .filter(|suspect| got[suspect.output].dtype().is_differentiable())
