@@ -53,3 +53,7 @@ pub fn gradgradcheck<I: Tensors<Engine>, O: Tensors<Engine>>(
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/engine.md")]
 struct EngineManual;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/engine-operators.md")]
+struct OperatorManual;

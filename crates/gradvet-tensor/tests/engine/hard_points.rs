@@ -170,3 +170,24 @@ fn exponentials_are_within_a_few_ulp_over_their_whole_range() -> Result<()> {
     assert!(values(&edges)[4].is_nan());
     Ok(())
 }
+
+#[test]
+fn a_complex_exponential_overflows_one_part_at_a_time() -> Result<()> {
+    use gradvet_tensor::Complex;
+    // From mpmath: e⁷¹¹ cos(1.5).
+    const PART: f64 = 4.2956066747130044e307;
+    let z = Tensor::new(Complex::new(711.0, 1.5))?;
+    let turned = Tensor::new(Complex::new(1.5, 711.0))?;
+    let results = [
+        z.exp()?,
+        z.expm1()?,
+        z.cosh()?,
+        z.neg()?.sinh()?,
+        turned.cos()?,
+    ];
+    for (result, factor) in results.iter().zip([1.0, 1.0, 0.5, -0.5, 0.5]) {
+        assert_close(&result.real()?, &[factor * PART], 1e-15);
+        assert!(values(&result.imag()?)[0].is_infinite());
+    }
+    Ok(())
+}

@@ -6,6 +6,8 @@ mod compositions;
 mod custom;
 mod forms;
 mod hard_points;
+mod layers;
+mod linalg;
 mod scale;
 mod tensors;
 mod transforms;

@@ -2,4 +2,5 @@
 
 mod closures;
 mod coverage;
+mod hard_points;
 mod tracing;

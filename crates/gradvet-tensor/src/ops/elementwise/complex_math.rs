@@ -5,6 +5,8 @@ use num_complex::Complex64 as C;
 
 /// `tanh` of a larger real part is ±1 to within rounding.
 const TANH_SATURATION: f64 = 20.0;
+/// `exp` overflows a little above this, and `exp(-x)` is nothing beside it.
+const HUGE_EXPONENT: f64 = 700.0;
 /// Repeated squaring is more accurate than `exp(b log a)` up to about this exponent.
 const MAX_WHOLE_EXPONENT: f64 = 64.0;
 
@@ -54,11 +56,50 @@ pub(super) fn pow(base: C, exponent: C) -> C {
     if base == C::ZERO && exponent.re > 0.0 {
         C::ZERO
     } else {
-        (exponent * base.ln()).exp()
+        exp(exponent * base.ln())
     }
 }
 
+/// `factor · eᶻ`, if the modulus of `eᶻ` is near overflow or beyond it. A part may still be in range.
+fn huge_exp(z: C, factor: f64) -> Option<C> {
+    (z.re > HUGE_EXPONENT && z.is_finite()).then(|| {
+        let root = (0.5 * z.re).exp();
+        let part = |unit: f64| {
+            if unit == 0.0 {
+                unit
+            } else {
+                factor * root * unit * root
+            }
+        };
+        C::new(part(z.im.cos()), part(z.im.sin()))
+    })
+}
+
+pub(super) fn exp(z: C) -> C {
+    huge_exp(z, 1.0).unwrap_or_else(|| z.exp())
+}
+
+pub(super) fn sinh(z: C) -> C {
+    let sign = z.re.signum();
+    huge_exp(z * sign, 0.5 * sign).unwrap_or_else(|| z.sinh())
+}
+
+pub(super) fn cosh(z: C) -> C {
+    huge_exp(z * z.re.signum(), 0.5).unwrap_or_else(|| z.cosh())
+}
+
+pub(super) fn sin(z: C) -> C {
+    -times_i(sinh(times_i(z)))
+}
+
+pub(super) fn cos(z: C) -> C {
+    cosh(times_i(z))
+}
+
 pub(super) fn expm1(z: C) -> C {
+    if let Some(huge) = huge_exp(z, 1.0) {
+        return huge;
+    }
     let versine = 2.0 * (0.5 * z.im).sin().powi(2);
     C::new(
         z.re.exp_m1() * z.im.cos() - versine,

@@ -57,7 +57,7 @@ static RSQRT: Unary = Unary::new("rsqrt", each!(|x| x.sqrt().recip()))
 
 static EXP: Unary = Unary::new("exp", double::exp)
     .single(single::exp)
-    .complex(each!(|z| z.exp()))
+    .complex(each!(|z| complex_math::exp(z)))
     .derivative(|t, _, y| t.mul(y))
     .saving(Saves::Outputs);
 
@@ -81,7 +81,7 @@ pub(crate) static SIGMOID: Unary = Unary::new("sigmoid", double::sigmoid)
     .saving(Saves::Inputs);
 
 static EXP2: Unary = Unary::new("exp2", each!(|x| x.exp2()))
-    .complex(each!(|z| (z * LN_2).exp()))
+    .complex(each!(|z| complex_math::exp(z * LN_2)))
     .derivative(|t, _, y| t.mul(y.mul(LN_2)?));
 
 static EXPM1: Unary = Unary::new("expm1", each!(|x| x.exp_m1()))
@@ -107,12 +107,12 @@ static LOG1P: Unary = Unary::new("log1p", each!(|x| x.ln_1p()))
 
 static SIN: Unary = Unary::new("sin", each!(|x| x.sin()))
     .single(each!(|x| x.sin()))
-    .complex(each!(|z| z.sin()))
+    .complex(each!(|z| complex_math::sin(z)))
     .derivative(|t, x, _| t.mul(x.cos()?));
 
 static COS: Unary = Unary::new("cos", each!(|x| x.cos()))
     .single(each!(|x| x.cos()))
-    .complex(each!(|z| z.cos()))
+    .complex(each!(|z| complex_math::cos(z)))
     .derivative(|t, x, _| t.mul(x.sin()?)?.neg());
 
 static TAN: Unary = Unary::new("tan", each!(|x| x.tan()))
@@ -138,11 +138,11 @@ static ATAN: Unary = Unary::new("atan", each!(|x| x.atan()))
     .derivative(|t, x, _| t.div(x.square()?.add(1)?));
 
 static SINH: Unary = Unary::new("sinh", each!(|x| x.sinh()))
-    .complex(each!(|z| z.sinh()))
+    .complex(each!(|z| complex_math::sinh(z)))
     .derivative(|t, x, _| t.mul(x.cosh()?));
 
 static COSH: Unary = Unary::new("cosh", each!(|x| x.cosh()))
-    .complex(each!(|z| z.cosh()))
+    .complex(each!(|z| complex_math::cosh(z)))
     .derivative(|t, x, _| t.mul(x.sinh()?));
 
 static ASINH: Unary = Unary::new("asinh", each!(|x| libm::asinh(x)))

@@ -3,6 +3,19 @@
 use super::beside;
 use crate::ops::prelude::*;
 
+/// One more than the largest class.
+fn count_classes(classes: &Tensor) -> Result<Dim> {
+    match classes.max()?.item::<i64>() {
+        Err(error) if *error.kind() == crate::ErrorKind::BatchedData => {
+            bail!(
+                Unsupported,
+                "vmap needs num_classes: without it, the shape of the result depends on the data"
+            )
+        }
+        largest => Ok(Dim::from(largest?) + 1),
+    }
+}
+
 operators! {
     /// `input · weightᵀ + bias`.
     fn linear(input: &Tensor, weight: &Tensor, bias: Option<&Tensor> = None) -> Tensor [method] {
@@ -39,7 +52,7 @@ operators! {
         ensure!(input.dtype().is_integer(), DType, "expected integer classes, got {}", input.dtype());
         let classes = input.cast(DType::I64)?.unsqueeze(-1)?;
         let count = match num_classes.known_eq(-1) {
-            true => Dim::from(classes.max()?.item::<i64>()?) + 1,
+            true => count_classes(&classes)?,
             false => num_classes,
         };
         ensure!(Dim::ZERO.guard_lt(count), Argument, "the number of classes must be positive, got {count}");
