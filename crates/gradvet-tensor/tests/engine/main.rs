@@ -9,6 +9,7 @@ mod hard_points;
 mod layers;
 mod linalg;
 mod scale;
+mod special;
 mod tensors;
 mod transforms;
 
