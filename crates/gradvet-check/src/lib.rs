@@ -5,7 +5,6 @@
 //! here; there is no step or tolerance to choose.
 
 pub mod adapter;
-macro_rules! trace { ($($t:tt)*) => { if std::env::var_os("GV_TRACE").is_some() { eprintln!($($t)*); } } }
 mod agreement;
 mod array;
 mod call;

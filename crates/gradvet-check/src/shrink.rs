@@ -119,19 +119,11 @@ impl<'a> Shrinker<'_, 'a> {
     }
 
     /// The index along `axes` at which the fault lies, where that is known.
-    fn focus(&self, axes: &[Axis]) -> usize {
-        let Some((input, at)) = self
-            .fault
-            .input
-            .filter(|&(input, _)| input < self.base.inputs.len())
-        else {
-            return 0;
-        };
-        let array = &self.base.inputs[input].array;
-        let index = unravel(at / array.dtype().parts(), array.shape());
-        axes.iter()
-            .find(|axis| axis.input == input)
-            .map_or(0, |axis| index[axis.axis])
+    fn focus(&self, axes: &[Axis]) -> Option<usize> {
+        let (input, at) = self.fault.input?;
+        let array = &self.base.inputs.get(input)?.array;
+        let axis = axes.iter().find(|axis| axis.input == input)?;
+        Some(unravel(at / array.dtype().parts(), array.shape())[axis.axis])
     }
 
     /// Cuts `axes`, which have one size, as far as the fault allows.
@@ -150,12 +142,11 @@ impl<'a> Shrinker<'_, 'a> {
         sizes.sort_unstable();
         sizes.dedup();
         sizes.into_iter().any(|size| {
-            let around = self.focus(axes).saturating_sub(size / 2);
-            let starts = if around == 0 {
-                vec![0]
-            } else {
-                vec![around, 0]
+            let mut starts = match self.focus(axes) {
+                Some(focus) => vec![focus.saturating_sub(size / 2), 0],
+                None => vec![0, old - size],
             };
+            starts.dedup();
             starts.into_iter().any(|start| {
                 let point = (!self.spent())
                     .then(|| resized(&self.base.inputs, axes, size, start, true, self.rng));

@@ -27,7 +27,7 @@ fn a_grouped_convolution_has_a_wrong_weight_gradient() {
     let numbers = entry.label.split(|c: char| !c.is_ascii_digit());
     let numbers: Vec<usize> = numbers.filter_map(|it| it.parse().ok()).collect();
     let ([batch, channel, at, filter, within, tap], true) = (
-        numbers.try_into().unwrap(),
+        <[usize; 6]>::try_from(numbers).unwrap(),
         entry.label.contains("d weight"),
     ) else {
         panic!("{entry}");

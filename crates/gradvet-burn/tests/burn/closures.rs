@@ -65,7 +65,7 @@ fn a_device_with_checkpointing_is_kept() {
     let x = Tensor::<1>::from_data([0.5, -1.5], (&device, DType::F64));
     let function = |x: Tensor<1>| {
         assert_eq!(x.gradient_checkpointing_strategy(), strategy);
-        activation::sigmoid(x.exp())
+        activation::sigmoid(x.sin())
     };
     assert_gradients(function, x);
 }

@@ -169,7 +169,7 @@ fn right_operators_raise_no_alarm() {
         "sum",
         "mm",
         "index_select",
-        "sort",
+        "narrow",
         "group_norm",
     ];
     let chosen = |test: &Test| {

@@ -1,14 +1,14 @@
 //! The careful judgement of one projection. Only this can call a finite derivative wrong, and
 //! it does so only after every innocent explanation of a gap has been measured and ruled out.
 
+use super::cancellation::{floor, usual_size};
 use super::fit::{Fit, POWERS, fit};
 use super::grain::coarsest_grain;
 use super::line::Line;
 use super::site::{Extent, Mode, Projection, Site};
 use super::subgradient;
 use super::window::{self, Noise, Window};
-use crate::explore::ordinary;
-use crate::precision::{Sum, coarser, deviation, is_half, largest, median, slack};
+use crate::precision::{Sum, deviation, is_half, largest, median, slack};
 use crate::{Array, DType, Rng};
 
 /// How many times the claim is asked for again to measure its noise.
@@ -226,12 +226,6 @@ impl<'s, 'a> Hearing<'s, 'a> {
         };
         let (gap, tolerance) = (self.gap(&best), self.tolerance(&best));
         let allowed = site.judged.view.session.allowance.absolute * self.line.length;
-        trace!(
-            "n {} got {} gap {gap} tol {tolerance} {best:?} of {}",
-            self.line.moving_count(),
-            self.claim.total,
-            windows.len()
-        );
 
         if gap <= tolerance + allowed + self.residue(&best) {
             return self.holds(&best, tolerance, rng);
@@ -311,7 +305,6 @@ impl<'s, 'a> Hearing<'s, 'a> {
         if best.kink == 0.0 && excused(excuse).is_none() {
             excuse += self.ripple(witness, median(nearby.clone()), rng);
         }
-        trace!("steady {steady} noise {claim_noise} unmoved {unmoved} excuse {excuse} {nearby:?}");
         if let Some(ruling) = excused(excuse) {
             return Some(ruling);
         }
@@ -324,7 +317,6 @@ impl<'s, 'a> Hearing<'s, 'a> {
         }
         let wanted = gap - self.tolerance(best) - excuse;
         excuse += self.claim_grain(claim_noise, wanted, rng).unwrap_or(0.0);
-        trace!("then excuse {excuse} {:?}", site.inner());
         excused(excuse).or_else(|| self.rule_as_staircase(*noise, witness, excuse, rng))
     }
 
@@ -379,56 +371,6 @@ fn cubic_across(sample: &impl Fn(f64) -> Option<f64>, width: f64, rng: &mut Rng)
         .filter_map(|step| Some((step / width, sample(step)?)))
         .collect();
     fit(&POWERS[..4], &samples)
-}
-
-/// How large the projection's terms are at ordinary points: of magnitude 1, or of the given one.
-fn usual_terms(
-    site: &Site<'_>,
-    mode: Mode,
-    projection: &Projection,
-    size: fn(&Sum) -> f64,
-    rng: &mut Rng,
-) -> f64 {
-    let given = |at| site.judged.view.session.scale(at);
-    let mut at_magnitudes = |magnitude: &dyn Fn(usize) -> f64| {
-        let claim = |_| {
-            site.claim(
-                mode,
-                &ordinary(&site.valued.inputs, magnitude, rng),
-                projection,
-            )
-        };
-        let sizes = (0..3).filter_map(claim).map(|claim| size(&claim));
-        median(
-            sizes
-                .filter(|size| size.is_finite() && *size > 0.0)
-                .collect(),
-        )
-    };
-    let unusual = (0..site.valued.inputs.len()).any(|at| !(0.25..4.0).contains(&given(at)));
-    at_magnitudes(&|_| 1.0).max(if unusual { at_magnitudes(&given) } else { 0.0 })
-}
-
-fn usual_size(site: &Site<'_>, mode: Mode, projection: &Projection, rng: &mut Rng) -> f64 {
-    usual_terms(site, mode, projection, Sum::norm, rng)
-}
-
-/// The gap that cancellation explains. Where a function saturates, `1 − y²` and the like keep the
-/// absolute error that they have at ordinary points, and lose all their relative accuracy.
-pub(super) fn floor(
-    site: &Site<'_>,
-    mode: Mode,
-    projection: &Projection,
-    extent: Extent,
-    rng: &mut Rng,
-) -> f64 {
-    let size = if extent == Extent::OneTerm {
-        |sum: &Sum| sum.largest
-    } else {
-        Sum::norm
-    };
-    slack(coarser(site.claim_format(), site.demanded))
-        * usual_terms(site, mode, projection, size, rng)
 }
 
 /// Judges one projection with all care.

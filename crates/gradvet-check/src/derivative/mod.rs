@@ -4,6 +4,7 @@
 //! [narrowed](locate) to one entry, and only the [careful judge](confirm) can refute it. This
 //! module chooses the precision in which all that happens.
 
+mod cancellation;
 mod confirm;
 mod direction;
 mod fault;

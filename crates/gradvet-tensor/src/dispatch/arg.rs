@@ -124,7 +124,7 @@ params! {
         Arg::Ints(sizes) => sizes.into(),
         size @ Arg::Scalar(_) => Dim::read(size)?.into()
     }
-    Axes as Axes, |axes| axes[..].into(), {
+    Axes as Axes, |axes| if axes.is_empty() { Arg::None } else { axes[..].into() }, {
         Arg::None => Axes::default(),
         Arg::Ints(dims) => dims.iter().map(|dim| dim.known()).collect::<Option<_>>()?,
         Arg::Scalar(Scalar::Int(dim)) => (*dim).into()

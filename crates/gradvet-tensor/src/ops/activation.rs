@@ -23,7 +23,7 @@ static LOG1P_EXP: Unary = Unary::new(
 )
 .derivative(|t, x, _| t.mul(x.sigmoid()?));
 
-/// Beyond ± this, the gate of the approximate GELU is exactly 0 or 1 in `f64`, and its slope 0.
+/// Beyond ± this, the gate of either GELU is exactly 0 or 1 in `f64`, and its slope 0.
 const SATURATION: f64 = 40.0;
 const FRAC_1_SQRT_TAU: f64 =
     std::f64::consts::FRAC_2_SQRT_PI * std::f64::consts::FRAC_1_SQRT_2 / 2.0;
@@ -66,14 +66,16 @@ operators! {
 
     /// `x · Φ(x)`, where Φ is the standard normal distribution function.
     fn gelu(input: &Tensor, approximate: Approximate = "none") -> Tensor [method] {
-        input.float_widened(|x| match approximate {
-            Approximate::None => x.mul(crate::special::ndtr(x)?),
-            Approximate::Tanh => {
+        input.float_widened(|x| {
+            let near = x.clamp(-SATURATION, SATURATION)?;
+            x.mul(match approximate {
+                Approximate::None => crate::special::ndtr(&near)?,
                 // (1 + tanh u) / 2 is sigmoid(2u), which has no cancellation.
-                let near = x.clamp(-SATURATION, SATURATION)?;
-                let cubic = near.square()?.mul(GELU_CUBIC)?.add(1)?.mul(near)?;
-                x.mul(cubic.mul(4.0 * FRAC_1_SQRT_TAU)?.sigmoid()?)
-            }
+                Approximate::Tanh => {
+                    let cubic = near.square()?.mul(GELU_CUBIC)?.add(1)?.mul(near)?;
+                    cubic.mul(4.0 * FRAC_1_SQRT_TAU)?.sigmoid()?
+                }
+            })
         })
     }
 

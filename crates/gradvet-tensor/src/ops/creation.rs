@@ -45,7 +45,11 @@ impl Primitive for SizeValue {
     }
 
     fn eval(&self, _: &[&Tensor]) -> Result<Outputs> {
-        Ok(kernel::scalar(self.0.into(), self.1)?.into())
+        let size = match self.0.valid() {
+            Some(_) => self.0,
+            None => self.0.concrete()?.into(),
+        };
+        Ok(kernel::scalar(size.into(), self.1)?.into())
     }
 
     fn infer(&self, _: &[&Tensor]) -> Result<List<Spec>> {

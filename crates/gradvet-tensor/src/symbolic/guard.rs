@@ -81,14 +81,20 @@ impl Guard {
         self.difference.symbols()
     }
 
-    /// Whether the two state one condition.
-    pub(super) fn repeats(&self, other: &Self) -> bool {
-        let symmetric = matches!(self.relation, Relation::Equal | Relation::Unequal);
-        let opposite = || {
-            self.difference.apply(Arithmetic::Add, &other.difference) == Some(Polynomial::default())
-        };
-        self.relation == other.relation
-            && (self.difference == other.difference || symmetric && opposite())
+    /// Whether `other` plainly holds wherever this does.
+    pub(super) fn implies(&self, other: &Self) -> bool {
+        let [less, plus] = [Arithmetic::Sub, Arithmetic::Add]
+            .map(|operation| other.difference.apply(operation, &self.difference));
+        let zero = Some(Polynomial::default());
+        match self.relation {
+            Relation::Equal => [less, plus]
+                .iter()
+                .flatten()
+                .any(|rest| other.relation.settled(rest) == Some(true)),
+            relation if relation != other.relation => false,
+            Relation::Unequal => less == zero || plus == zero,
+            _ => less == zero,
+        }
     }
 
     /// Whether the condition holds for these values. If they are symbolic, their trace relies on it.

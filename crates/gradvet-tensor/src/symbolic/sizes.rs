@@ -204,7 +204,7 @@ pub(crate) fn decide(a: Dim, relation: Relation, b: Dim, reason: Reason) -> bool
     };
     RUNNING.with_borrow_mut(|running| {
         let guards = &mut running[depth].guards;
-        if !guards.iter().any(|old| old.repeats(&guard)) {
+        if !guards.iter().any(|old| old.implies(&guard)) {
             guards.push(guard);
         }
     });

@@ -124,7 +124,7 @@ fn flat_value_and_grad(
             "the function must return a real float, got {}",
             value.dtype()
         );
-        value.ones_like()
+        value.new_full(&[], 1)
     };
     let seed = seed().map_err(|error| error.within("grad"))?;
     let gradients = recording.pull(vec![seed], false)?;

@@ -1,14 +1,17 @@
 //! Judges the derivatives of one site: which directions and weights are tried, and in what order.
 
-use super::confirm::{self, Ruling};
+mod kinks;
+mod refine;
+
+use super::confirm;
 use super::locate::{self, Pursuit};
 use super::screen::{self, Reading};
 use super::site::{Extent, Mode, Parts, Projection, Site, dot};
 use super::step_ladder::{self, Slopes};
-use super::{Depth, Scaling, fault, non_finite};
-use crate::outcome::{Block, COARSEST_RESOLUTION, Evidence, Outcome};
-use crate::precision::{coarser, is_half, typical};
-use crate::{Array, DType, Rng};
+use super::{Depth, Scaling, cancellation, fault, non_finite};
+use crate::outcome::{Block, Evidence, Outcome};
+use crate::precision::typical;
+use crate::{Array, Rng};
 
 /// Beyond this many blocks, outputs and then inputs are judged together.
 const MOST_BLOCKS: usize = 64;
@@ -87,7 +90,7 @@ pub(super) fn survey(site: &Site<'_>, modes: &[Mode], depth: Depth, rng: &mut Rn
         });
     }
     if depth.kinks
-        && has_special_values(site)
+        && kinks::has_special_values(site)
         && each(rng, &|survey, rng| survey.discontinuity(rng))
     {
         let sounding = sound(None, site.tie_keeping_direction(rng));
@@ -99,24 +102,6 @@ pub(super) fn survey(site: &Site<'_>, modes: &[Mode], depth: Depth, rng: &mut Rn
         slot.map_or_else(|stop| stop, |survey| Outcome::Judged(survey.evidence))
     };
     surveys.into_iter().map(finish).collect()
-}
-
-/// Whether some elements are round numbers or equal, which is where kinks are.
-fn has_special_values(site: &Site<'_>) -> bool {
-    const LOOKED_AT: usize = 4096;
-    let first = |input: &crate::Input| {
-        input
-            .array
-            .values()
-            .iter()
-            .take(LOOKED_AT)
-            .map(|x| x.abs())
-            .collect::<Vec<_>>()
-    };
-    let mut values: Vec<f64> = site.inputs().flat_map(first).collect();
-    values.sort_by(f64::total_cmp);
-    values.iter().any(|x| (x * 4.0).fract() == 0.0)
-        || values.windows(2).any(|pair| pair[0] == pair[1])
 }
 
 impl Survey<'_, '_> {
@@ -178,7 +163,7 @@ impl Survey<'_, '_> {
             direction: sounding.direction.clone(),
             weights,
         };
-        let floor = confirm::floor(site, self.mode, &projection, Extent::OneTerm, rng);
+        let floor = cancellation::floor(site, self.mode, &projection, Extent::OneTerm, rng);
         let size = site
             .claim(self.mode, &site.point(), &projection)
             .map_or(0.0, |claim| claim.largest);
@@ -214,43 +199,6 @@ impl Survey<'_, '_> {
             }
         }
         Ok(())
-    }
-
-    /// Whether a careful look could tell more than this resolution does.
-    fn wants_more(
-        &self,
-        resolution: f64,
-        sounding: &Sounding,
-        output: Option<usize>,
-        rng: &mut Rng,
-    ) -> bool {
-        let site = self.site;
-        let first_order = site.judged.view.order() == 0;
-        if resolution == 0.0 {
-            // Flat at small steps: the input may only be too small for them, or rounded inside.
-            return first_order && self.moves_further_out(sounding, output) && {
-                site.measure_inner(rng);
-                true
-            };
-        }
-        // Ten times finer than the faults that are promised: 1.00001 in f64, 1.01 below.
-        let goal = match coarser(site.claim_format(), site.demanded) {
-            _ if !first_order => COARSEST_RESOLUTION,
-            DType::F64 => 1e-6,
-            _ => 1e-3,
-        };
-        resolution > goal
-    }
-
-    fn moves_further_out(&self, sounding: &Sounding, output: Option<usize>) -> bool {
-        let site = self.site;
-        let length = typical(&sounding.direction.concat());
-        let far =
-            site.values(&site.moved(&site.point(), &sounding.direction, 0.125 / length.min(1.0)));
-        let differs = |(part, (far, near)): (usize, (&Array, &Array))| {
-            output.is_none_or(|only| only == part) && !far.same_values(near)
-        };
-        far.is_none_or(|far| far.iter().zip(site.center()).enumerate().any(differs))
     }
 
     /// The library's derivative for `seed`, with any entry that is not finite looked into.
@@ -324,10 +272,6 @@ impl Survey<'_, '_> {
         };
         let flat = weighted()
             .all(|(_, slopes)| !slopes.moves && slopes.error.iter().all(|error| error.is_finite()));
-        trace!(
-            "screen {:?} gap {} tol {} exp {}",
-            self.mode, reading.gap, reading.tolerance, reading.expected
-        );
         Ok(if flat && claim.largest == 0.0 {
             0.0
         } else {
@@ -379,7 +323,7 @@ impl Survey<'_, '_> {
         slopes: &[Slopes],
         rng: &mut Rng,
     ) -> Stop<f64> {
-        if gap <= confirm::floor(self.site, self.mode, suspect, Extent::OneTerm, rng) {
+        if gap <= cancellation::floor(self.site, self.mode, suspect, Extent::OneTerm, rng) {
             return Ok(f64::INFINITY);
         }
         self.conclude(locate::pursue(self.site, self.mode, suspect, slopes, rng))
@@ -395,132 +339,5 @@ impl Survey<'_, '_> {
                 &refutation,
             ))),
         }
-    }
-
-    /// Judges a block with all care, where the ladder resolved too little. Signs are chosen so
-    /// that the terms of the claim add up, which averages the noise of many elements away.
-    fn refine(&mut self, sounding: &Sounding, output: Option<usize>, rng: &mut Rng) -> Stop<f64> {
-        let (site, mode) = (self.site, self.mode);
-        let weight = |(part, y): (usize, &Array)| match output.is_none_or(|only| only == part) {
-            true => y
-                .values()
-                .iter()
-                .map(|y| {
-                    if y.is_finite() {
-                        DType::BF16.round(rng.signed())
-                    } else {
-                        0.0
-                    }
-                })
-                .collect(),
-            false => Vec::new(),
-        };
-        let weights = site.center().enumerate().map(weight).collect();
-        let direction = site.random_direction(sounding.input, Scaling::Relative, rng);
-        let mut projection = Projection { direction, weights };
-        // The signs come from a point nearby, lest they line up the claim's own rounding errors.
-        let nearby = site.nearby(4.0 * site.claim_format().epsilon(), rng);
-        let Ok(got) = site.derivative(mode, &nearby, projection.seed_and_other(mode).0) else {
-            return Ok(f64::INFINITY);
-        };
-        let random = projection.clone();
-        let other = if mode == Mode::Reverse {
-            &mut projection.direction
-        } else {
-            &mut projection.weights
-        };
-        for (part, array) in other.iter_mut().zip(&got) {
-            let aligned = part
-                .iter_mut()
-                .zip(array.values().to_vec())
-                .filter(|(_, got)| *got != 0.0);
-            aligned.for_each(|(factor, got)| *factor = factor.copysign(got));
-        }
-        for (part, input) in projection.direction.iter_mut().zip(site.inputs()) {
-            input.structure.project(&input.array, part);
-        }
-        // In half precision the ladder saw little, so a fault that aligned signs cancel needs the other.
-        let tries = if is_half(site.value_format()) {
-            vec![projection, random]
-        } else {
-            vec![projection]
-        };
-        let mut resolutions = Vec::new();
-        for projection in tries {
-            let Ruling::Holds(resolution) =
-                confirm::judge(site, mode, &projection, Extent::AllTerms, rng)
-            else {
-                let slopes = step_ladder::climb(site, &projection.direction, site.slack());
-                self.conclude(locate::pursue(site, mode, &projection, &slopes, rng))?;
-                return self
-                    .conclude(locate::settle(site, mode, &projection, rng))
-                    .map(|_| f64::INFINITY);
-            };
-            resolutions.push(resolution);
-        }
-        // The block is zero only if every projection of it is.
-        Ok(resolutions
-            .into_iter()
-            .filter(|&resolution| resolution > 0.0)
-            .reduce(f64::min)
-            .unwrap_or(0.0))
-    }
-
-    /// At a kink the ladder's bars are too wide to show a wrong subgradient. The library's own
-    /// derivative on either side shows it: looks into the entry that lies furthest outside them.
-    fn discontinuity(&mut self, rng: &mut Rng) -> Stop {
-        /// An entry is suspect if it lies outside by this share of the three values.
-        const OUTSIDE: f64 = 0.02;
-        let (site, mode) = (self.site, self.mode);
-        let random = |y: &Array| {
-            (0..y.reals())
-                .map(|_| DType::BF16.round(rng.signed()))
-                .collect()
-        };
-        let weights: Parts = site.center().map(random).collect();
-        let across = site.random_direction(None, Scaling::Relative, rng);
-        let seed = if mode == Mode::Reverse {
-            &weights
-        } else {
-            &across
-        };
-        let step = 4.0 * site.claim_format().epsilon();
-        let at = |step| {
-            site.derivative(mode, &site.moved(&site.point(), &across, step), seed)
-                .ok()
-        };
-        let (Some(here), Some(above), Some(below)) = (at(0.0), at(step), at(-step)) else {
-            return Ok(());
-        };
-        let mut worst = (OUTSIDE.max(site.slack()), None);
-        for (part, here) in here.iter().enumerate() {
-            let (here, above, below) = (here.values(), above[part].values(), below[part].values());
-            let size = typical(&here) * site.slack().sqrt();
-            for (at, ((&here, &above), &below)) in
-                here.iter().zip(above.iter()).zip(below.iter()).enumerate()
-            {
-                let outside = (here - above.max(below)).max(above.min(below) - here);
-                let share = outside / (here.abs() + above.abs() + below.abs() + size);
-                if share > worst.0 {
-                    worst = (share, Some((part, at, outside)));
-                }
-            }
-        }
-        let Some((part, at, gap)) = worst.1 else {
-            return Ok(());
-        };
-        let suspect = match mode {
-            Mode::Reverse => Projection {
-                direction: site.axis_direction(part, at),
-                weights,
-            },
-            Mode::Forward => Projection {
-                direction: across,
-                weights: site.unit_weights(part, at),
-            },
-        };
-        let gap = gap * crate::precision::largest(suspect.seed_and_other(mode).1.iter().flatten());
-        let slopes = step_ladder::climb(site, &suspect.direction, site.slack());
-        self.pursue(&suspect, gap, &slopes, rng).map(drop)
     }
 }
