@@ -63,7 +63,7 @@ def test_jvp_of_jvp_of_a_custom_function_is_the_librarys_fault():
     (finding,) = gradvet.check(Sine.apply, normal(5)).findings
     assert (finding.check, finding.cause) == ("second-order", "library")
     assert finding.entry.got == 0
-    x, seed, _ = finding.inputs.values()
+    x, seed, *_ = finding.inputs.values()
     assert finding.entry.expected == pytest.approx(-np.sin(x.item()) * seed.item(), rel=1e-6)
 
 

@@ -23,6 +23,8 @@ pub(crate) type Block = (Option<usize>, Option<usize>);
 pub(crate) struct Evidence {
     /// The resolution of each block: 0 where it is zero and should be, infinite where unjudged.
     pub resolutions: Vec<(Block, f64)>,
+    /// The blocks that are unresolved because they have a kink, where the subgradient is valid.
+    pub kinked: Vec<Block>,
     pub notes: Vec<String>,
 }
 

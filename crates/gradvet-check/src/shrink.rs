@@ -32,12 +32,14 @@ struct Shrinker<'s, 'a> {
 fn kind(fault: &Fault) -> impl PartialEq + use<> {
     let finding = &fault.finding;
     let finite = finding.entry.as_ref().map(|entry| entry.got.is_finite());
+    // Above first order, one fault shows in the derivatives with respect to the seeds too.
+    let input = fault.input.filter(|_| finding.order() == 1);
     (
         finding.verdict,
         finding.claim,
         finite,
         finding.cause,
-        fault.input.map(|(input, _)| input),
+        input.map(|(input, _)| input),
     )
 }
 
@@ -138,7 +140,12 @@ impl<'a> Shrinker<'_, 'a> {
             old.saturating_sub(2),
             old.saturating_sub(1),
         ];
-        sizes.retain(|size| (1..old).contains(size));
+        let least = if self.explorer.may_be_one(&self.base.inputs, axes) {
+            1
+        } else {
+            2
+        };
+        sizes.retain(|size| (least..old).contains(size));
         sizes.sort_unstable();
         sizes.dedup();
         sizes.into_iter().any(|size| {

@@ -61,6 +61,6 @@ fn finding<'py>(py: Python<'py>, finding: &Finding) -> PyResult<Bound<'py, PyDic
         "transforms": serde_json::to_string(&finding.transforms).map_err(value_error)?,
         "inputs": describe_inputs(&finding.inputs),
         "entry": entry.map(|e| (&e.label, e.got, e.expected, e.uncertainty)),
-        "probe": probe.map(|p| (wrap_all(&p.direction), wrap_all(&p.weights), p.step)),
+        "probe": probe.map(|p| (wrap_all(&p.direction), wrap_all(&p.weights), p.step, p.dtype.name())),
     )
 }

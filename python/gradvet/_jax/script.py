@@ -36,7 +36,7 @@ class _JaxWriter(Writer):
         self._origin = origin
         self.program.module("jax")
         wide = any(array.dtype in WIDE for array in self.arrays)
-        if wide or finding["claim"] == "wider":
+        if wide or self.widens:
             self.program.add('jax.config.update("jax_enable_x64", True)')
 
     def helper(self, name: str) -> str:

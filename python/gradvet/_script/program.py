@@ -129,7 +129,8 @@ class Program:
             return None
         node = source.node
         own = self.claim(value, name or getattr(node, "name", "function"))
-        renamed = {outer: self._bind(outer, held) for outer, held in source.scope.items()}
+        scope = _without_own_modules(node, source.scope)
+        renamed = {outer: self._bind(outer, held) for outer, held in scope.items()}
         if isinstance(node, ast.ClassDef):
             renamed.setdefault(node.name, own)
         for part in ast.walk(node):
@@ -199,6 +200,25 @@ _PUBLIC_HOMES = (
     "jax.scipy.special",
     "jax.scipy.linalg",
 )
+
+
+def _without_own_modules(node: ast.AST, scope: Mapping[str, Any]) -> dict[str, Any]:
+    """The scope of `node`, once each `module.name` of a user's own module is a name in it."""
+    inlined = dict(scope)
+
+    class Inline(ast.NodeTransformer):
+        def visit_Attribute(self, part: ast.Attribute) -> ast.AST:
+            self.generic_visit(part)
+            owner = inlined.get(part.value.id) if isinstance(part.value, ast.Name) else None
+            own = isinstance(owner, ModuleType) and not _is_installed(owner.__name__)
+            if not (own and hasattr(owner, part.attr) and isinstance(part.ctx, ast.Load)):
+                return part
+            name = ast.unparse(part).replace(".", "_")
+            inlined[name] = getattr(owner, part.attr)
+            return ast.Name(name, ast.Load())
+
+    used = {part.id for part in ast.walk(Inline().visit(node)) if isinstance(part, ast.Name)}
+    return {k: v for k, v in inlined.items() if k in used or not isinstance(v, ModuleType)}
 
 
 def _pickled(value: Any) -> bytes:

@@ -1,6 +1,7 @@
 """Writes a finding as a script: the function, its inputs, and the comparison that fails."""
 
 import math
+import textwrap
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -14,9 +15,15 @@ from gradvet._script import steps
 from gradvet._script.program import Code, Program
 
 _RESERVED = (
-    "f reference xs inputs plain got expected direction weights step up down slopes turns point"
+    "f reference xs inputs plain got expected direction weights step up down slopes turns point "
+    "seed"
 )
 _WIDER = {"f32": "f64", "f16": "f32", "bf16": "f32", "complex64": "complex128"}
+_WIDENED = {
+    "f64": {"f32": "f64", "f16": "f64", "bf16": "f64", "complex64": "complex128"},
+    "f32": {"f16": "f32", "bf16": "f32"},
+}
+"""For each format in which differences may be taken, the dtypes that it replaces."""
 
 
 class Writer(ABC):
@@ -27,6 +34,11 @@ class Writer(ABC):
         self.program = Program(self.special, _RESERVED.split())
         self.stack = parse_stack(finding["transforms"])
         self.arrays: list[Array] = [array for _, array, _ in finding["inputs"]]
+        replaced = _WIDENED.get(finding["probe"][-1], {}) if finding["probe"] else {}
+        self.widens = finding["claim"] == "wider" or any(a.dtype in replaced for a in self.arrays)
+        """Whether the expected side is computed in a wider dtype."""
+        self.seeds = 0
+        """If the function reads a variable `seed`, how many values to try."""
 
     @abstractmethod
     def special(self, program: Program, value: Any, name: str) -> str | None:
@@ -66,7 +78,10 @@ class Writer(ABC):
         if not self.arrays:
             raise ValueError("this finding is about no one call, so it has no script")
         self.define("f")
-        body = [self._inputs("inputs", {}), "\n".join(self._comparison())]
+        comparison = "\n".join(self._comparison())
+        if self.seeds:
+            comparison = f"for seed in range({self.seeds}):\n{textwrap.indent(comparison, '    ')}"
+        body = [self._inputs("inputs", {}), comparison]
         comment = "\n".join(f"# {line}".rstrip() for line in _printable(self.finding["text"]))
         return "\n\n\n".join([f"{comment}\n\n{self.program.text()}", *body]) + "\n"
 
@@ -147,13 +162,11 @@ class Writer(ABC):
 
     def _differences(self) -> tuple[list[str], float]:
         """Compares one number: the slope of a weighted sum of outputs along a direction."""
-        direction, weights, step = self.finding["probe"]
+        direction, weights, step, dtype = self.finding["probe"]
         inner, last = self.stack[:-1], self.stack[-1]
         count = len(self.arrays) - last.seeds
-        # Differences are of no use in half precision, if a reference can supply them.
-        narrow = any(array.dtype in ("f16", "bf16") for array in self.arrays)
-        source = "reference" if narrow and self.define("reference") else "f"
-        lines = [self._inputs("plain", _WIDER)] if source == "reference" else []
+        source = "reference" if self.widens and self.define("reference") else "f"
+        lines = [self._inputs("plain", _WIDENED.get(dtype, {}))] if self.widens else []
         point = f"{'plain' if lines else 'inputs'}()[:{count}]"
         dot, literal = self.program.expression(steps.dot), self.program.expression
 

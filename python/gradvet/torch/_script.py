@@ -18,6 +18,8 @@ from gradvet.torch._given import Given
 from gradvet.torch._tensors import DTYPES, to_array
 from gradvet.torch._transforms import Manner, plan
 
+_SEEDS = 32
+
 
 @dataclasses.dataclass(frozen=True)
 class Origin:
@@ -29,6 +31,8 @@ class Origin:
     manner: Manner = dataclasses.field(default_factory=Manner)
     copied: frozenset[int] = frozenset()
     """The inputs of which the function gets a copy."""
+    draws: bool = False
+    """Whether the function draws random numbers, so that a fault may need some and not others."""
 
     def __call__(self, finding: Mapping[str, Any]) -> str:
         return _TorchWriter(finding, self).text()
@@ -41,6 +45,7 @@ class _TorchWriter(Writer):
         self._torch = self.program.module("torch")
         self._modules: list[str] = []
         self._captured: list[str] = []
+        self.seeds = _SEEDS if origin.draws else 0
 
     def helper(self, name: str) -> str:
         return self.program.expression(getattr(torch_steps, name))
@@ -121,7 +126,8 @@ class _TorchWriter(Writer):
         roots, count = given.arguments.rebuild(tensors), len(call.args)
         kwargs = dict(zip(call.kwargs, roots[count:], strict=True))
         result = program.call(program.expression(fn), roots[:count], kwargs)
-        lines = [f"def {name}(xs):", "torch.manual_seed(0)", *self._widening()]
+        seeding = ["torch.manual_seed(seed)"] * bool(self.seeds)
+        lines = [f"def {name}(xs):", *seeding, *self._widening()]
         for index, module, key in given.slots:
             lines.append(f"{program.expression(module)}._parameters[{key!r}] = xs[{index}]")
         lines.append(f"return {program.expression(steps.leaves)}({result})")
@@ -131,7 +137,8 @@ class _TorchWriter(Writer):
     def _widening(self) -> list[str]:
         """Lines that give modules and captured tensors the dtype of a widened input."""
         pairs = enumerate(zip(self.arrays, self._origin.given.tensors, strict=False))
-        wide = (i for i, (a, t) in pairs if t.is_floating_point() and DTYPES[a.dtype] != t.dtype)
+        floating = ((i, DTYPES[a.dtype] != t.dtype) for i, (a, t) in pairs if t.is_floating_point())
+        wide = (i for i, differs in floating if differs or self.widens)
         index = next(wide, None)
         if index is None:
             return []

@@ -142,6 +142,9 @@ class Subject(TorchFunction):
             # A module's code assumes the sizes that it was built with, and some kernels crash.
             if xs[index].shape != self.given.tensors[index].shape:
                 raise Raised(f"`{self.given.names[index]}` is a parameter, and keeps its shape")
+            # It also owns their memory, and may rely on their layout.
+            if self.given.tensors[index].is_contiguous():
+                xs[index] = xs[index].contiguous()
         for index, x in enumerate(xs):
             if self._always_tracked and self.given.differentiable[index] and not x.requires_grad:
                 x = xs[index] = x.view_as(x).requires_grad_()
@@ -236,7 +239,8 @@ class Subject(TorchFunction):
     def origin(self) -> Origin:
         """What writes the script for a finding."""
         reference = self.reference and self.reference._call.fn
-        return Origin(self._call, self.given, reference, self.manner, frozenset(self._in_place))
+        copied = frozenset(self._in_place)
+        return Origin(self._call, self.given, reference, self.manner, copied, self._draws)
 
 
 def _widest(widened: Mapping[torch.dtype, torch.dtype]) -> torch.dtype | None:

@@ -160,6 +160,7 @@ COMPLEX = normal((3,), dtype=jnp.complex64)
 
 CASES = [
     Case("RMSNorm", rms_norm(), normal((3, 8), (8,))),
+    Case("RMSNorm, square input", rms_norm(), normal((4, 4), (4,))),
     Case("attention, jitted", jax.jit(attention()), QKV),
     Case("cross entropy", cross_entropy(), classes),
     Case("softplus", softplus(), MATRIX),

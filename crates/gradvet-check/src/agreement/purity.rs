@@ -101,7 +101,7 @@ pub(super) fn repeatable(request: &Request<'_>, rng: &mut Rng) -> Outcome {
         Number::short(spread, 1)
     );
     Outcome::Judged(Evidence {
-        resolutions: Vec::new(),
         notes: (spread > 0.0).then_some(note).into_iter().collect(),
+        ..Evidence::default()
     })
 }

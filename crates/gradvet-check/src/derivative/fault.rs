@@ -98,6 +98,7 @@ pub(super) fn of(
         ),
         weights: as_arrays(&projection.weights, site.center()),
         step,
+        dtype: site.valued.format(),
     });
     fault.finding.cause = at_kink.then_some(Cause::InvalidSubgradient);
     (fault.input, fault.output) = (input, output);

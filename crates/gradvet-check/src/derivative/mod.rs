@@ -225,7 +225,7 @@ pub(crate) fn replay(call: &Call<'_>, mode: Mode, probe: &Probe, rng: &mut Rng) 
         }
         confirm::Ruling::Holds(resolution) => Outcome::Judged(crate::outcome::Evidence {
             resolutions: vec![((None, None), resolution)],
-            notes: Vec::new(),
+            ..Default::default()
         }),
     }
 }

@@ -229,7 +229,8 @@ impl<'a> Site<'a> {
             Extent::OneTerm => claim.largest,
             Extent::AllTerms => claim.norm().max(expected.abs()),
         };
-        self.slack() * size + ROUNDINGS * self.claim_format().epsilon() * claim.norm()
+        let allowed = self.judged.view.session.allowance.relative * expected.abs();
+        allowed.max(self.slack() * size) + ROUNDINGS * self.claim_format().epsilon() * claim.norm()
     }
 }
 

@@ -62,6 +62,15 @@ pub(super) fn smooth_slope(
     projection: &Projection,
     rng: &mut Rng,
 ) -> Option<Window> {
+    slope(site, projection, rng).and_then(|(window, smooth)| smooth.then_some(window))
+}
+
+/// The best window along `projection`, and whether the function is smooth along it.
+pub(super) fn slope(
+    site: &Site<'_>,
+    projection: &Projection,
+    rng: &mut Rng,
+) -> Option<(Window, bool)> {
     let line = Line::new(site, projection);
     let enough = |window: &Window| window.error < 1e-6 * window.slope.abs();
     let windows = window::widen(&line, Noise::of(site.valued.format()), enough, rng);
@@ -70,7 +79,7 @@ pub(super) fn smooth_slope(
     let smooth = windows
         .iter()
         .all(|window| window.width > best.width || window.kink == 0.0);
-    smooth.then_some(best)
+    Some((best, smooth))
 }
 
 /// Whether the weighted outputs are anything but smooth along a random direction in all inputs.

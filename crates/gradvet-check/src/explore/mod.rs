@@ -95,6 +95,23 @@ impl<'a> Explorer<'a> {
         (call.outputs.len() == self.session.output_count.get()).then_some(call)
     }
 
+    /// Whether `axes` may be cut to 1 while other axes of their size stay. Broadcasting makes a
+    /// function take that even where they are paired wrongly, so it must take another size too.
+    pub fn may_be_one(&self, point: &[Input], axes: &[Axis]) -> bool {
+        let old = axes[0].size(point);
+        let alike = sizes::axes(point).into_iter();
+        let takes = |size| {
+            let rng = &mut Rng::new(0, "another size");
+            resized(point, axes, size, 0, true, rng).is_some_and(|point| self.call(point).is_some())
+        };
+        self.session.admit.is_some()
+            || alike.filter(|axis| axis.size(point) == old).count() == axes.len()
+            || [old - 1, 2 * old]
+                .into_iter()
+                .filter(|&size| size > 1)
+                .any(takes)
+    }
+
     /// `given`, with its sizes cut down as far as exploring needs and the function allows.
     pub fn small(&self, given: &Call<'a>, rng: &mut Rng) -> Call<'a> {
         let mut small = given.clone();
@@ -133,7 +150,9 @@ impl<'a> Explorer<'a> {
         let moves = (0..rounds).flat_map(|round| {
             values::moves(&base.inputs, format, round == 1)
                 .into_iter()
-                .chain(sizes::moves(&base.inputs))
+                .chain(sizes::moves(&base.inputs, &|axes| {
+                    self.may_be_one(&base.inputs, axes)
+                }))
         });
         let moves: Vec<Move> = moves.collect();
         let most = (rounds * MOST_EXPLORED / element_count(&base.inputs).max(1)).max(4);

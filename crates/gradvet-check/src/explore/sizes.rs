@@ -243,7 +243,7 @@ fn growing(point: &[Input], axis: Axis) -> Vec<Vec<Axis>> {
     sets
 }
 
-pub(super) fn moves(point: &[Input]) -> Vec<Move> {
+pub(super) fn moves(point: &[Input], may_be_one: &dyn Fn(&[Axis]) -> bool) -> Vec<Move> {
     let base = Rc::new(point.to_vec());
     let mut moves = Vec::new();
     let with = |sets: &[Vec<Axis>], sizes: &[usize]| {
@@ -272,7 +272,9 @@ pub(super) fn moves(point: &[Input]) -> Vec<Move> {
             growing(point, axis),
         );
         if size > 1 {
-            moves.push(with(&sets, &[1]));
+            let set = sets.iter().find(|set| may_be_one(set));
+            let choices: Vec<_> = set.into_iter().chain(sets.last()).cloned().collect();
+            moves.push(with(&choices, &[1]));
         }
         // Unequal to every other size, or twice as much where it must stay a multiple.
         if size == 1 || sets.len() > 1 {

@@ -263,6 +263,10 @@ impl<'a> Plan<'a> {
             .collect();
         groups.dedup();
         while let Some(held) = groups.pop() {
+            // Another input in the place of a held one would show its fault again.
+            if matches!(visit.graph[..], [Step::Share { to, .. }] if held.contains(&to)) {
+                continue;
+            }
             let mut group: Vec<&mut Search> = searches
                 .iter_mut()
                 .filter(|search| !search.over && search.held == held)
@@ -315,13 +319,7 @@ impl<'a> Plan<'a> {
             .findings()
             .iter()
             .any(|finding| finding.verdict == Verdict::Error);
-        let first_order = fault
-            .finding
-            .transforms
-            .iter()
-            .filter(|transform| transform.differentiates())
-            .count()
-            == 1;
+        let first_order = fault.finding.order() == 1;
         match fault.input {
             // An error at one explored point must not hide a wrong answer at another.
             _ if verdict == Verdict::Error => search.over = visit.label.0 == "given",

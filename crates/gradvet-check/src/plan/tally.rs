@@ -2,7 +2,7 @@
 
 use crate::outcome::{Block, COARSEST_RESOLUTION, Outcome};
 use crate::{Check, CheckResult, Finding, Input, Verdict};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// The outcomes of one check, or of one mode of it.
 pub(crate) struct Tally {
@@ -11,6 +11,7 @@ pub(crate) struct Tally {
     unsupported: Option<String>,
     /// For each block, the finest resolution at any point, and whether it was rightly zero at one.
     blocks: BTreeMap<Block, (f64, bool)>,
+    kinked: BTreeSet<Block>,
 }
 
 impl Tally {
@@ -20,6 +21,7 @@ impl Tally {
             agreed: false,
             unsupported: None,
             blocks: BTreeMap::new(),
+            kinked: BTreeSet::new(),
         }
     }
 
@@ -32,6 +34,7 @@ impl Tally {
         match outcome {
             Outcome::Judged(evidence) => {
                 self.agreed = true;
+                self.kinked.extend(evidence.kinked);
                 evidence
                     .notes
                     .into_iter()
@@ -84,13 +87,20 @@ impl Tally {
 
     /// The result. `given` names the inputs that could not be judged.
     pub fn finish(self, given: &[Input]) -> CheckResult {
-        let unresolved: Vec<Block> = self.unresolved().collect();
+        let (kinked, unresolved): (Vec<Block>, Vec<Block>) = self
+            .unresolved()
+            .partition(|block| self.kinked.contains(block));
         let Self {
             mut result,
             agreed,
             unsupported,
             blocks,
+            ..
         } = self;
+        // A wrong answer matters more than an error.
+        result
+            .findings
+            .sort_by_key(|finding| std::cmp::Reverse(finding.verdict));
         let derivative = result.check.is_derivative();
         if let Some(worst) = result.findings.iter().map(|finding| finding.verdict).max() {
             result.verdict = worst;
@@ -112,7 +122,12 @@ impl Tally {
                 .values()
                 .map(|&(finest, _)| finest)
                 .filter(|&finest| finest <= COARSEST_RESOLUTION);
-            result.resolution = resolved.reduce(f64::max);
+            result.resolution = resolved.reduce(f64::max).filter(|_| kinked.is_empty());
+            if !kinked.is_empty() {
+                result.note(
+                    "The input is at a kink, so this says only that the subgradient is valid.",
+                );
+            }
         } else if derivative {
             result.note(
                 "There was nothing to differentiate: the lower order raised, or was not finite.",

@@ -2,7 +2,7 @@
 
 use super::{Check, Verdict};
 use crate::array::{Number, stored::exact};
-use crate::{Array, Input, Transform};
+use crate::{Array, DType, Input, Transform};
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
@@ -103,6 +103,8 @@ pub struct Probe {
     /// A step at which the plain central difference shows the fault.
     #[serde(with = "exact")]
     pub step: f64,
+    /// The format in which differences were taken. Narrower inputs must be widened to it first.
+    pub dtype: DType,
 }
 
 /// Two f64 arrays of one shape. A Jacobian has a row for each output and a column for each input.
@@ -147,6 +149,12 @@ pub enum Cause {
 }
 
 impl Finding {
+    /// How many times the function is differentiated in the failing call.
+    pub(crate) fn order(&self) -> usize {
+        let transforms = self.transforms.iter();
+        transforms.filter(|it| it.differentiates()).count()
+    }
+
     /// A finding that the message alone describes.
     pub fn new(check: Check, verdict: Verdict, message: impl Into<String>) -> Self {
         Self {

@@ -176,6 +176,10 @@ def _replay_at_other_sizes(
     outcome: Outcome, call: OperatorCall, decomposition: Callable[..., Any], trace: _Trace
 ) -> None:
     """The graph must be right wherever its guards let it run. They refuse sizes 0 and 1."""
+    # A decomposition that is wrong at the traced sizes too is for `decomposition` to report.
+    ours, theirs = (call.function(call.flat(fn)) for fn in (decomposition, call.op))
+    differs = Outcome(outcome.check, 0).compare("", ours, theirs, call.inputs) == "fail"
+    right = decomposition if differs else call.op
     known = sorted(set(trace.sizes.values()))
     together = {size: size + max(known) for size in known}
     for sizes in [together, *({size: new} for size in known for new in (together[size], 1, 0))]:
@@ -185,7 +189,7 @@ def _replay_at_other_sizes(
         if other is not None:
             changed = ", ".join(f"{_dimension(call, old)} is {new}" for old, new in sizes.items())
             fault = heading(call, f"has a size baked in: its graph is wrong when {changed}")
-            graph, eager = other.function(trace), other.function(other.flat(call.op))
+            graph, eager = other.function(trace), other.function(other.flat(right))
             if outcome.compare(fault, graph, eager, other.inputs) == "fail":
                 return
 

@@ -1,8 +1,10 @@
 //! The search for a wrong subgradient, at points where a kink is likely.
 
-use super::{Stop, Survey};
+use super::{Sounding, Stop, Survey};
+use crate::derivative::confirm::resolution;
 use crate::derivative::site::{Mode, Parts, Projection, Site};
-use crate::derivative::{Scaling, step_ladder};
+use crate::derivative::{Scaling, screen, step_ladder, subgradient};
+use crate::outcome::COARSEST_RESOLUTION;
 use crate::precision::typical;
 use crate::{Array, DType, Rng};
 
@@ -25,6 +27,23 @@ pub(super) fn has_special_values(site: &Site<'_>) -> bool {
 }
 
 impl Survey<'_, '_> {
+    /// Whether the slopes on either side along the sounding differ, and are both well measured.
+    pub(super) fn is_at_kink(
+        &self,
+        sounding: &Sounding,
+        output: Option<usize>,
+        rng: &mut Rng,
+    ) -> bool {
+        let projection = Projection {
+            direction: sounding.direction.clone(),
+            weights: screen::weights(self.site, &sounding.slopes, output, rng),
+        };
+        has_special_values(self.site)
+            && subgradient::slope(self.site, &projection, rng).is_some_and(|(window, _)| {
+                resolution(window.error, window.kink) <= COARSEST_RESOLUTION
+            })
+    }
+
     /// At a kink the ladder's bars are too wide to show a wrong subgradient. The library's own
     /// derivative on either side shows it: looks into the entry that lies furthest outside them.
     pub(super) fn discontinuity(&mut self, rng: &mut Rng) -> Stop {

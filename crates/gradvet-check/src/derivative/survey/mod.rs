@@ -8,8 +8,8 @@ use super::locate::{self, Pursuit};
 use super::screen::{self, Reading};
 use super::site::{Extent, Mode, Parts, Projection, Site, dot};
 use super::step_ladder::{self, Slopes};
-use super::{Depth, Scaling, cancellation, fault, non_finite};
-use crate::outcome::{Block, Evidence, Outcome};
+use super::{Depth, cancellation, fault, non_finite};
+use crate::outcome::{Block, COARSEST_RESOLUTION, Evidence, Outcome};
 use crate::precision::typical;
 use crate::{Array, Rng};
 
@@ -129,6 +129,10 @@ impl Survey<'_, '_> {
                 output.map(|at| judged.varying[at]),
             );
             self.evidence.resolutions.push((block, resolution));
+            let unresolved = self.depth.resolve && resolution > COARSEST_RESOLUTION;
+            if unresolved && self.depth.kinks && self.is_at_kink(sounding, output, rng) {
+                self.evidence.kinked.push(block);
+            }
         }
         if apart && self.mode == Mode::Reverse {
             self.compare(sounding, None, rng)?;
