@@ -11,7 +11,7 @@ Flat = Callable[[Sequence[T]], Sequence[T]]
 
 def pick(values: Sequence[T], indices: Sequence[int]) -> tuple[T, ...]:
     """The values at `indices`."""
-    return tuple(values[index] for index in indices)
+    return tuple([values[index] for index in indices])
 
 
 def replace(values: Sequence[T], indices: Sequence[int], new: Sequence[T]) -> list[T]:

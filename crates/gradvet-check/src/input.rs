@@ -99,6 +99,11 @@ pub enum Structure {
     Lower,
     /// [`Structure::Scalable`], and zero below the diagonal along every direction.
     Upper,
+    /// A Cholesky factor: triangular along every direction, and with a real diagonal.
+    Cholesky {
+        /// Whether it is zero below the diagonal, and not above.
+        upper: bool,
+    },
 }
 
 impl Structure {
@@ -109,7 +114,7 @@ impl Structure {
     /// The structure of a tangent of an input that has this one.
     pub(crate) fn of_directions(self) -> Self {
         match self {
-            Self::Hermitian | Self::Lower | Self::Upper => self,
+            Self::Hermitian | Self::Lower | Self::Upper | Self::Cholesky { .. } => self,
             _ => Self::Free,
         }
     }
@@ -124,9 +129,7 @@ impl Structure {
     /// Makes `direction`, which is shaped like `array`, one that keeps this structure.
     /// A Hermitian direction is its lower triangle, mirrored.
     pub(crate) fn project(self, array: &Array, direction: &mut [f64]) {
-        let (&[.., rows, columns], Self::Hermitian | Self::Lower | Self::Upper) =
-            (array.shape(), self)
-        else {
+        let (&[.., rows, columns], false) = (array.shape(), self.of_directions().is_free()) else {
             return;
         };
         let parts = array.dtype().parts();
@@ -135,9 +138,9 @@ impl Structure {
             let (row, column) = (element / columns % rows, element % columns);
             let imaginary = at % parts == 1;
             direction[at] = match self {
-                Self::Lower if column > row => 0.0,
-                Self::Upper if column < row => 0.0,
-                Self::Hermitian if column == row && imaginary => 0.0,
+                Self::Lower | Self::Cholesky { upper: false } if column > row => 0.0,
+                Self::Upper | Self::Cholesky { upper: true } if column < row => 0.0,
+                Self::Hermitian | Self::Cholesky { .. } if column == row && imaginary => 0.0,
                 Self::Hermitian if column > row && rows == columns => {
                     let mirror = direction[at + (column - row) * (columns - 1) * parts];
                     if imaginary { -mirror } else { mirror }

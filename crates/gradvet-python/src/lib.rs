@@ -10,6 +10,11 @@ mod report;
 mod special;
 mod suite;
 
+/// A check allocates and frees the same large arrays over and over. The system's allocator hands
+/// their pages back each time, and faulting them in again costs as much as the arithmetic.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 #[pyo3::pymodule]
 mod _native {
     #[pymodule_export]

@@ -10,15 +10,18 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from gradvet._arrays import DTYPE_NAMES, LIBRARY_NAMES, elements, from_numpy
+from gradvet._arrays import LIBRARY_NAMES, elements, from_numpy
 from gradvet._function import Function, Stack, first_sentence
+from gradvet._jax.stepwise import QUICK_COMPILE, Stepwise
 from gradvet._jax.transforms import Flat, apply
 from gradvet._native import Array, Unsupported
 
 WIDE = ("f64", "complex128", "i64")
 
-# Most programs run a few dozen times on a few dozen elements, so compiling is the whole cost.
-_QUICK_COMPILE = {"xla_backend_optimization_level": 0, "xla_llvm_disable_expensive_passes": True}
+_DTYPES = {ours: jnp.dtype(theirs) for ours, theirs in LIBRARY_NAMES.items()}
+_NAMES = {dtype: name for name, dtype in _DTYPES.items()}
+
+# Up to this many elements, compiling a program costs far more than running it.
 _SMALL = 1 << 14
 
 _NEEDS_VALUES = (
@@ -56,24 +59,26 @@ def to_host(array: Array) -> np.ndarray[Any, Any]:
     """A copy of `array` in the dtype that JAX has for it."""
     if array.view is not None:
         raise Unsupported("JAX arrays have no strides")
-    return elements(array).reshape(array.shape).astype(jnp.dtype(LIBRARY_NAMES[array.dtype]))
+    return elements(array).reshape(array.shape).astype(_DTYPES[array.dtype])
 
 
 def to_array(value: Any) -> Array:
     """The values of a result."""
     values = np.asarray(value)
-    other = "f32" if jnp.issubdtype(values.dtype, jnp.floating) else "i64"
-    return from_numpy(values, DTYPE_NAMES.get(values.dtype.name, other))
+    name = _NAMES.get(values.dtype)
+    if name is None:
+        name = "f32" if jnp.issubdtype(values.dtype, jnp.floating) else "i64"
+    return from_numpy(values, name)
 
 
 class JaxFunction(Function):
-    """Compiles `flat` once for each stack and shape, or runs it eagerly if it cannot be traced."""
+    """Traces `flat` once for each stack and shape, or runs it eagerly if it cannot be traced."""
 
     def __init__(self, flat: Flat) -> None:
         self.flat = flat
         self.eager = False
         """Whether never to compile."""
-        self._programs: dict[tuple[Stack, bool], Callable[..., Any]] = {}
+        self._programs: dict[object, Callable[..., Any]] = {}
         self._untraceable: set[Stack] = set()
 
     def needs_x64(self, inputs: Sequence[Array]) -> bool:
@@ -84,26 +89,39 @@ class JaxFunction(Function):
         """The inputs of a compiled call, which go to the default device unless placed."""
         return values
 
+    def compiles_whole(self, stack: Stack, values: Sequence[Any]) -> bool:
+        """Whether a small call is compiled as one program, and not run a primitive at a time."""
+        return jax.default_backend() != "cpu"
+
     def evaluate(self, stack: Stack, inputs: list[Array]) -> tuple[list[Array], list[str]]:
         values = list(map(to_host, inputs))
-        small = sum(value.size for value in values) <= _SMALL
         with x64(self.needs_x64(inputs)):
-            return list(map(to_array, self._run(stack, self.place(values), small))), []
+            return list(map(to_array, self._run(stack, values))), []
 
-    def _run(self, stack: Stack, values: Sequence[Any], small: bool) -> Sequence[jax.Array]:
+    def _run(self, stack: Stack, values: list[Any]) -> Sequence[Any]:
         if self.eager or stack in self._untraceable:
-            return functools.reduce(apply, stack, self.flat)([jnp.array(v) for v in values])
-        if (stack, small) not in self._programs:
             f = functools.reduce(apply, stack, self.flat)
-            options = _QUICK_COMPILE if small and jax.default_backend() == "cpu" else None
-            self._programs[stack, small] = jax.jit(lambda xs: f(xs), compiler_options=options)
+            return f([jnp.array(value) for value in self.place(values)])
+        key = stack, *[(value.dtype, value.shape) for value in values]
         try:
-            return tuple(self._programs[stack, small](values))
+            if key not in self._programs:
+                self._programs[key] = self._program(stack, values)
+            return tuple(self._programs[key](values))
         except Exception as error:
             if not self.may_run_eagerly(error):
                 raise
         self._untraceable.add(stack)
-        return self._run(stack, values, small)
+        return self._run(stack, values)
+
+    def _program(self, stack: Stack, values: list[Any]) -> Callable[..., Any]:
+        f = functools.reduce(apply, stack, self.flat)
+        small = sum(value.size for value in values) <= _SMALL
+        if small and not self.compiles_whole(stack, values):
+            traced = jax.make_jaxpr(lambda xs: f(xs))(values)
+            return Stepwise(traced, host_arithmetic=bool(stack))
+        options = QUICK_COMPILE if small and jax.default_backend() == "cpu" else None
+        compiled = jax.jit(lambda xs: f(xs), compiler_options=options)
+        return lambda xs: compiled(self.place(xs))
 
     def may_run_eagerly(self, error: Exception) -> bool:
         """Whether a call that could not be compiled may work on concrete values."""

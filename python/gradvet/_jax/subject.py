@@ -140,6 +140,15 @@ class Subject(JaxFunction):
             raise Unsupported("a key gives other random numbers in another dtype")
         return super().evaluate(stack, inputs)
 
+    def compiles_whole(self, stack: Stack, values: Sequence[Any]) -> bool:
+        # The function and its first derivatives, as they are given, run as the user runs them.
+        pairs = zip(values, self.inputs, strict=False)
+        given = all(
+            (DTYPE_NAMES[value.dtype.name], value.shape) == (own.array.dtype, tuple(own.array.shape))
+            for value, own in pairs
+        )
+        return (given and len(stack) <= 1) or super().compiles_whole(stack, values)
+
     def place(self, values: list[np.ndarray[Any, Any]]) -> Sequence[Any]:
         return values if self._device is None else list(jax.device_put(values, self._device))
 

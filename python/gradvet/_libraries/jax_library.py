@@ -47,7 +47,7 @@ class Jax(Library):
         self._calls = functools.lru_cache(_KEPT_CALLS)(super().function_json)
 
     def function_json(self, op: str, variant: str, sample: str) -> Function:
-        """Compiling is nearly the whole cost, so calls with equal options share their programs."""
+        """Tracing is most of the cost, so calls with equal options share their programs."""
         return self._calls(op, variant, sample)
 
     def implementations(self, op: Op) -> Sequence[Implementation]:

@@ -22,6 +22,7 @@ class TorchFunction(Function):
     def __init__(self, flat: Flat) -> None:
         self.flat = flat
         self.manner = Manner()
+        self._transformed: dict[tuple[Stack, Manner], Flat] = {}
 
     def devices(self, stack: Stack, count: int) -> Sequence[torch.device]:
         """The device of each input of the transformed function."""
@@ -43,8 +44,11 @@ class TorchFunction(Function):
 
     def run(self, stack: Stack, tensors: list[torch.Tensor]) -> Sequence[torch.Tensor]:
         """The transformed function, on tensors."""
+        key = stack, self.manner
+        if key not in self._transformed:
+            self._transformed[key] = transformed(self.flat, *key)
         with torch.set_grad_enabled(self.needs_grad_mode(stack)):
-            return transformed(self.flat, stack, self.manner)(tensors)
+            return self._transformed[key](tensors)
 
     def refusal(self, error: Exception, stack: Stack) -> str | None:
         return refusal(error, stack)

@@ -30,6 +30,9 @@ class Modules:
                     held = ((key, tensor) for key, tensor in table.items() if tensor is not None)
                     self._slots += [_Slot(table, key, tensor) for key, tensor in held]
 
+    def __bool__(self) -> bool:
+        return bool(self._attributes)
+
     def __contains__(self, identity: int) -> bool:
         """Whether a module holds the tensor with this `id`."""
         return any(id(slot.original) == identity for slot in self._slots)

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from gradvet._call import Call
 from gradvet._check import quiet
-from gradvet._function import Function, Stack, Transform, first_sentence
+from gradvet._function import Function, Stack, first_sentence
 from gradvet._native import Array, Raised, Unsupported
 from gradvet._random_state import RandomState, Source, host_sources
 from gradvet._tree import Tree
@@ -64,6 +64,7 @@ class Subject(TorchFunction):
         self.given, self.inputs = given, given.inputs
         self.reference: Subject | None = None
         self.survey = Survey()
+        self._lacking: dict[Stack, str | None] = {}
         self._call, self._identities = call, given.identities(call)
         self._reachable = list(call.reachable())
         self._modules = Modules()
@@ -90,10 +91,12 @@ class Subject(TorchFunction):
         __tracebackhide__ = True
         leaves = self.given.copies([tensor.requires_grad for tensor in self.given.tensors])
         with self._modules.adopting(), _stance("force_eager"):
-            results = self._results([leaf.clone() for leaf in leaves])
+            results = _outputs(self._result([leaf.clone() for leaf in leaves]))
         self._draws = any(source in self._generators for source in self._random.note_use())
         self._output_names = results.paths
         self._output_devices = [torch.as_tensor(leaf).device for leaf in results.leaves]
+        devices = {*self._output_devices, *(tensor.device for tensor in self.given.tensors)}
+        self._only_device = devices.pop() if len(devices) == 1 else None
         self.outputs = [torch.as_tensor(leaf).detach() for leaf in results.leaves]
 
     def without_recompiling(self) -> contextlib.AbstractContextManager[Any]:
@@ -128,13 +131,13 @@ class Subject(TorchFunction):
                     returned = any(y is x for y in ys)
                     (self._in_place if returned else self._mutated).add(index)
 
-    def _results(self, xs: Sequence[Tensor]) -> Tree:
+    def _result(self, xs: Sequence[Tensor]) -> object:
         __tracebackhide__ = True
-        stand_ins = {identity: xs[index] for identity, index in self._identities.items()}
-        self._modules.install(stand_ins, _widest(self._widened(xs)))
+        if self._modules:
+            stand_ins = {identity: xs[index] for identity, index in self._identities.items()}
+            self._modules.install(stand_ins, _widest(self._widened(xs)))
         self._random.rewind()
-        result = self._call.run(self.given.arguments.rebuild(xs))
-        return Tree([("output", result)], lambda y: isinstance(y, Tensor | np.ndarray | np.number))
+        return self._call.run(self.given.arguments.rebuild(xs))
 
     def _flat(self, xs: Sequence[Tensor]) -> list[Tensor]:
         xs = list(xs)
@@ -152,7 +155,10 @@ class Subject(TorchFunction):
             # other change is for `purity` to see, and is kept from the other checks.
             if index in self._in_place or (index in self._mutated and not self._echoing):
                 xs[index] = x.clone()
-        return [y if isinstance(y, Tensor) else torch.tensor(y) for y in self._results(xs).leaves]
+        result = self._result(xs)
+        if isinstance(result, Tensor):
+            return [result]
+        return [y if isinstance(y, Tensor) else torch.tensor(y) for y in _outputs(result).leaves]
 
     def _widened(self, xs: Sequence[Tensor]) -> dict[torch.dtype, torch.dtype]:
         """The given dtype for each dtype that the checker has put in its place."""
@@ -160,7 +166,9 @@ class Subject(TorchFunction):
         return {x.dtype: given.dtype for x, given in pairs if x.dtype is not given.dtype}
 
     def run(self, stack: Stack, tensors: list[Tensor]) -> Sequence[Tensor]:
-        self._echoing = stack == (Transform("echoed"),)
+        self._echoing = len(stack) == 1 and stack[0].kind == "echoed"
+        if not (self._draws or self._promoted):
+            return super().run(stack, tensors)
         widened = self._widened(tensors)
         widest = _widest(widened)
         with contextlib.ExitStack() as modes:
@@ -171,8 +179,9 @@ class Subject(TorchFunction):
             return super().run(stack, tensors)
 
     def evaluate(self, stack: Stack, inputs: list[Array]) -> tuple[list[Array], list[str]]:
-        lacking = self.survey.lacking(stack)
-        if lacking:
+        if stack not in self._lacking:
+            self._lacking[stack] = self.survey.lacking(stack)
+        if lacking := self._lacking[stack]:
             raise Unsupported(lacking)
         try:
             return super().evaluate(stack, inputs)
@@ -211,10 +220,10 @@ class Subject(TorchFunction):
         return self._always_tracked or super().needs_grad_mode(stack)
 
     def devices(self, stack: Stack, count: int) -> Sequence[torch.device]:
+        if self._only_device is not None:
+            return [self._only_device] * count
         inputs = [tensor.device for tensor in self.given.tensors]
         outputs = self._output_devices
-        if len({*inputs, *outputs}) == 1:
-            return inputs[:1] * count
         for transform in stack:
             chosen = [inputs[index] for index in transform.wrt]
             seeded = [outputs[index] for index in transform.outputs]
@@ -241,6 +250,10 @@ class Subject(TorchFunction):
         reference = self.reference and self.reference._call.fn
         copied = frozenset(self._in_place)
         return Origin(self._call, self.given, reference, self.manner, copied, self._draws)
+
+
+def _outputs(result: object) -> Tree:
+    return Tree([("output", result)], lambda y: isinstance(y, Tensor | np.ndarray | np.number))
 
 
 def _widest(widened: Mapping[torch.dtype, torch.dtype]) -> torch.dtype | None:

@@ -61,7 +61,11 @@ pub(super) fn ops() -> Vec<Op> {
             .out()
             .calls(|d| {
                 let ((batch, size), upper) = (d.pick(&SQUARES[..4]), d.flag());
-                args![d.triangular(batch, size, upper), upper]
+                let factor = d.triangular(batch, size, upper);
+                args![
+                    factor.structured(gradvet_check::Structure::Cholesky { upper }),
+                    upper
+                ]
             })
             .refuses(NOT_SQUARE, |d| args![d.tensor(&[2, 3]), false]),
         Op::new("cholesky_solve(input, input2, upper)")

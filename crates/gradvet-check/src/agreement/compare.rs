@@ -225,9 +225,16 @@ impl Pair<'_> {
     /// error that it has at ordinary points.
     fn excuse_cancellation(&self, suspects: &mut [Difference], got: &[Array], rng: &mut Rng) {
         let given = |at| self.session.scale(at);
+        // Where nothing is differentiated, the constants are all that can be moved.
+        let mut inputs = self.inputs.to_vec();
+        if !inputs.iter().any(|input| input.differentiable) {
+            inputs
+                .iter_mut()
+                .for_each(|input| input.differentiable = input.array.dtype().is_differentiable());
+        }
         let points = [
-            ordinary(self.inputs, |_| 1.0, rng),
-            ordinary(self.inputs, given, rng),
+            ordinary(&inputs, |_| 1.0, rng),
+            ordinary(&inputs, given, rng),
         ];
         let results = points
             .iter()
@@ -318,6 +325,37 @@ impl Pair<'_> {
             .for_each(|(suspect, moved)| suspect.allowed += moved);
     }
 
+    /// Excuses a derivative that is the expected one at a point nearby. A sum such as `x + 1`
+    /// rounds a small element by far more than its own ulp, which may take it across a kink.
+    fn excuse_other_side(
+        &self,
+        suspects: &mut [Difference],
+        got: &[Array],
+        format: DType,
+        rng: &mut Rng,
+    ) {
+        for _ in 0..ROUNDS[1] {
+            let shake = |(at, input): (usize, &Input)| match input.is_elementwise() {
+                true => {
+                    let reach = format.epsilon() * self.session.scale(at);
+                    input.mapped(|_, x| x + reach * rng.signed()).array
+                }
+                false => input.array.clone(),
+            };
+            let point: Vec<Array> = self.inputs.iter().enumerate().map(shake).collect();
+            let values = Self::read(self.expected, &point, got, suspects).unwrap_or_default();
+            for (suspect, value) in suspects.iter_mut().zip(values) {
+                let jumps = gap(value, suspect.expected) > 4.0 * suspect.allowed;
+                if jumps
+                    && suspect.got.is_finite()
+                    && gap(value, suspect.got) <= suspect.allowed / 2.0
+                {
+                    suspect.allowed = f64::INFINITY;
+                }
+            }
+        }
+    }
+
     /// Excuses gaps that scatter as much as they are large: a fault repeats, and noise does not.
     /// Noise from a format coarser than the dtype must also be no larger than that format allows.
     fn excuse_scatter(
@@ -385,6 +423,9 @@ impl Pair<'_> {
             apply(&mut |suspects| self.excuse_conditioning(suspects, got, own, rng));
             for rounds in ROUNDS {
                 apply(&mut |suspects| self.excuse_scatter(suspects, got, own, false, rounds, rng));
+            }
+            if self.derivatives {
+                apply(&mut |suspects| self.excuse_other_side(suspects, got, own, rng));
             }
             for format in FORMATS
                 .into_iter()

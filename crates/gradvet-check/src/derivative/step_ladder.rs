@@ -45,10 +45,10 @@ struct Climber {
     /// From the last two rungs: the Richardson estimate, and half the gap of one-sided slopes.
     estimate: f64,
     kink: f64,
+    /// Infinite once the climb is over.
     noise: f64,
     best: f64,
     error: f64,
-    climbing: bool,
 }
 
 struct Rung {
@@ -69,7 +69,6 @@ impl Climber {
         noise: 0.0,
         best: 0.0,
         error: f64::INFINITY,
-        climbing: true,
     };
 
     /// Takes one rung, and says whether the bar shrank enough to be worth another.
@@ -95,8 +94,10 @@ impl Climber {
                 let error = (estimate - self.estimate).abs()
                     + NOISE_MARGIN / before * self.noise
                     + self.kink;
-                self.climbing &= (estimate - self.best).abs() <= self.error + error;
-                if self.climbing && error < self.error {
+                let agrees = (estimate - self.best).abs() <= self.error + error;
+                if !agrees {
+                    self.noise = f64::INFINITY;
+                } else if error < self.error {
                     gained = error < 0.75 * self.error;
                     (self.best, self.error) = (estimate, error);
                 }

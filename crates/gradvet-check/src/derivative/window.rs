@@ -15,6 +15,8 @@ const STANDARD_ERRORS: f64 = 6.0;
 const NARROWEST: f64 = 2.0 * SIDE as f64;
 /// How far past its reach a line is followed, which only pays where it is straight.
 const FARTHEST: f64 = 1048576.0;
+/// Residuals that fall by this factor as windows widen are no noise, but a pole at the origin.
+const POLE: f64 = 256.0;
 
 /// The slope that one window shows.
 #[derive(Clone, Copy, Debug)]
@@ -162,14 +164,16 @@ fn first(line: &Line<'_, '_>, noise: Noise, rng: &mut Rng) -> Option<Window> {
         ))
     };
     let usual = epsilon.sqrt() / 16.0;
-    match (usual > narrowest).then(|| attempt(usual)).flatten() {
-        Some((window, true)) => Some(window),
+    match (usual > narrowest).then(|| attempt(usual)) {
+        Some(Some((window, true))) => Some(window),
+        // Ties part unevenly within a few ulps, so there a jump at the origin looks like noise.
+        Some(None) => attempt(narrowest).and_then(|(window, clear)| clear.then_some(window)),
         _ => attempt(narrowest).map(|(window, _)| window),
     }
 }
 
 /// Widening windows for as long as they agree with each other and promise a smaller bar, or
-/// until one is `enough`. Empty at a jump, a cusp or the edge of the domain.
+/// until one is `enough`. Empty at a jump, a cusp, a pole or the edge of the domain.
 pub(super) fn widen(
     line: &Line<'_, '_>,
     noise: Noise,
@@ -201,10 +205,13 @@ pub(super) fn widen(
         };
         // Noise does not fall as windows widen, so a lucky window borrows from the narrower ones.
         let earlier = median(windows.iter().map(|window| window.scatter).collect());
-        let least = least_noise(line, noise, width, &samples).max(earlier);
-        let Some(window) = fitted(width, &samples, least) else {
+        let rounding = least_noise(line, noise, width, &samples);
+        let Some(window) = fitted(width, &samples, rounding.max(earlier)) else {
             break;
         };
+        if windows[0].scatter > POLE * window.scatter.max(rounding) {
+            return Vec::new();
+        }
         if (window.slope - best.slope).abs() > window.radius() + best.radius() {
             break;
         }

@@ -1,5 +1,6 @@
 //! Names the likely cause of a fault, where an experiment supports it.
 
+mod circumstances;
 mod patterns;
 mod wording;
 
@@ -257,73 +258,6 @@ fn cause(session: &Session<'_>, trial: &Trial, fault: &mut Fault, rng: &mut Rng)
     }
 }
 
-/// Advice that does not depend on a cause.
-fn circumstances(
-    session: &Session<'_>,
-    trial: &Trial,
-    fault: &Fault,
-    check: Check,
-    rng: &mut Rng,
-) -> Vec<String> {
-    let finding = &fault.finding;
-    let mut advice = Vec::new();
-    if check == Check::Batched && finding.verdict == Verdict::Error {
-        let unbatched = |step: &Step| match step {
-            Step::Stacked(_) => Some(Step::Derive(Mode::Reverse)),
-            Step::MapSeeds(_) => None,
-            other => Some(other.clone()),
-        };
-        let plain = Trial::new(
-            Claim::Differences,
-            trial.steps.iter().filter_map(unbatched).collect::<Vec<_>>(),
-        );
-        let base = Request {
-            view: session.view(),
-            inputs: finding.inputs[..session.arity()].to_vec(),
-        }
-        .call();
-        let depth = Depth::explored(2, Scaling::Blended);
-        if !plain.steps.is_empty()
-            && base.is_ok_and(|base| matches!(plain.attempt(&base, depth, rng), Outcome::Judged(_)))
-        {
-            advice.push("The plain gradient was right; only the batched one fails.".to_owned());
-        }
-        let order = finding
-            .transforms
-            .iter()
-            .filter(|transform| transform.differentiates())
-            .count();
-        let forward = finding
-            .transforms
-            .iter()
-            .any(|transform| matches!(transform, Transform::Forward { .. }));
-        advice.push(wording::ways_out(
-            session.audience,
-            order > 1,
-            session.allowance.first_step.is_some(),
-            forward,
-        ));
-    }
-    let unexplained = finding.cause.is_none()
-        && finding
-            .entry
-            .as_ref()
-            .is_some_and(|entry| !entry.got.is_finite());
-    if unexplained && finding.claim == Claim::Differences {
-        advice.push(
-            "Look for 0/0 or 0 · ∞ at this point, also in a branch that is not taken.".to_owned(),
-        );
-    }
-    if trial
-        .steps
-        .iter()
-        .any(|step| matches!(step, Step::OnlyOutput(_)))
-    {
-        advice.push("It shows when the other outputs get no cotangent.".to_owned());
-    }
-    advice
-}
-
 /// Adds the likely cause of `fault`, which `trial` showed, and advice on it.
 pub(crate) fn diagnose(
     session: &Session<'_>,
@@ -335,6 +269,6 @@ pub(crate) fn diagnose(
     let found = cause(session, trial, fault, rng);
     fault.finding.cause = found.as_ref().map(|(cause, _)| *cause);
     fault.finding.advice.extend(found.map(|(_, text)| text));
-    let more = circumstances(session, trial, fault, check, rng);
+    let more = circumstances::advice(session, trial, fault, check, rng);
     fault.finding.advice.extend(more);
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Options, mode};
 use crate::error::{bail, ensure};
 use crate::tensor::Repr;
-use crate::transform::backward::Cotangents;
+use crate::transform::cotangents::Cotangents;
 use crate::transform::level::{Level, TAPE_ID};
 use crate::transform::mismatch;
 use crate::transform::tape::{Edge, Slot, Tracked, lock};

@@ -4,8 +4,9 @@ mod leaf;
 pub(crate) mod mode;
 
 use crate::error::{bail, ensure};
-use crate::transform::backward::{Cotangents, Pass};
+use crate::transform::backward::Pass;
 use crate::transform::batching::Mapping;
+use crate::transform::cotangents::Cotangents;
 use crate::transform::level::{Level, TAPE_ID};
 use crate::transform::mismatch;
 use crate::transform::tape::Edge;

@@ -2,6 +2,7 @@
 
 pub(crate) mod backward;
 pub(crate) mod batching;
+pub(crate) mod cotangents;
 pub(crate) mod forward;
 mod jacobian;
 pub(crate) mod level;

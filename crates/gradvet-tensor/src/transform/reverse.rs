@@ -2,7 +2,8 @@
 
 use std::sync::Weak;
 
-use super::backward::{Cotangents, Pass};
+use super::backward::Pass;
+use super::cotangents::Cotangents;
 use super::level::Scope;
 use super::tape::Edge;
 use super::tree::{Tree, check_differentiable, check_matching, through_leaves};

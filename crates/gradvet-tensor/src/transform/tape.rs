@@ -58,10 +58,19 @@ fn next_order() -> u64 {
     ORDER.fetch_add(1, Relaxed)
 }
 
+impl Node {
+    pub(crate) fn parent_nodes(&self) -> impl Iterator<Item = &Self> {
+        self.parents.iter().flatten().map(|edge| &*edge.node)
+    }
+}
+
 /// Drops ancestors in a loop: recursion would overflow the stack on a long chain. Saved tensors
 /// belong to lower levels, so they recurse only once for each level.
 impl Drop for Node {
     fn drop(&mut self) {
+        if self.parents.iter().all(Option::is_none) {
+            return;
+        }
         let mut orphans = SmallVec::<[Arc<Node>; 8]>::new();
         let adopt = |node: &mut Node, orphans: &mut SmallVec<_>| {
             for edge in node.parents.iter_mut().filter_map(Option::take) {
@@ -172,6 +181,11 @@ pub(crate) fn record(level: &Level, op: &Op, inputs: &[&Tensor]) -> Result<Outpu
         saved: Some(saved).into(),
         slot: Weak::new(),
     });
+    if outputs.len() == 1 {
+        return Ok(Edge { node, output: 0 }
+            .carrying(level, outputs.single()?)
+            .into());
+    }
     for (index, output) in outputs.iter_mut().enumerate() {
         if output.dtype().is_differentiable() {
             *output = Edge {

@@ -122,8 +122,9 @@ class _Recorder(Mode):
             t.layout is torch.strided and t.dtype in NAMES for t in tensors_in((args, kwargs))
         ):
             # A backward operator's own derivative assumes that its arguments belong together, so
-            # only its values are compared.
-            call = dispatched_call(op, args, kwargs, tracked=self.forward)
+            # only its values are compared. So are those of an in-place one, whose decomposition
+            # overwrites what it would need.
+            call = dispatched_call(op, args, kwargs, tracked=self.forward and not _is_mutable(op))
             self.calls.setdefault(call.signature(), call)
         return op(*args, **kwargs)
 

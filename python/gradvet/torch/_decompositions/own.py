@@ -67,7 +67,11 @@ def check_decomposition(
             if outcome := outcomes.get("decomposition"):
                 values.check_values(outcome, call, decomposition)
             if outcome := outcomes.get("dynamic-shapes"):
-                sizes.check_sizes(outcome, call, decomposition)
+                # One that is wrong at the given sizes too is for `decomposition` to report.
+                here = Outcome("decomposition", options.seed)
+                values.check_values(here, call, decomposition)
+                right = decomposition if here.verdict == "fail" else op
+                sizes.check_sizes(outcome, call, decomposition, right)
     results = [outcome.stored() for outcome in outcomes.values()]
     origin = Origin(ours, given, op)
     return read_report(_native.read_report(json.dumps({"results": results})), origin)

@@ -5,6 +5,7 @@ each guard is caught here with the line that caused it. A guard is a fault if it
 that the operator takes; one that only restates what the operator demands is not.
 """
 
+import functools
 import inspect
 import itertools
 import os
@@ -97,7 +98,15 @@ class _Trace:
 
     def admits(self, xs: Sequence[Tensor]) -> bool:
         """Whether the graph's guards let `xs` through."""
-        return bool(self.environment.evaluate_guards_for_args(self._fakes, xs, ignore_static=False))
+        try:
+            return bool(self.environment.evaluate_guards_expression(self._condition, xs))
+        except (ArithmeticError, AssertionError):
+            return False
+
+    @functools.cached_property
+    def _condition(self) -> str:
+        code = self.environment.produce_guards_expression(self._fakes, ignore_static=False)
+        return code or "True"
 
     def __call__(self, xs: Sequence[Tensor]) -> Sequence[Tensor]:
         return list(self._graph(list(xs)))
@@ -138,8 +147,16 @@ def _violations(trace: _Trace, guard: _Guard) -> Iterator[Sizes]:
         size = trace.sizes[symbol]
         near = {bound + step for bound in bounds for step in (-1, 0, 1)}
         for other in sorted({size - 1, size + 1, 2 * size, *near, *trace.sizes.values()}):
-            if other >= 2 and guard.condition.subs({**trace.sizes, symbol: other}) == False:  # noqa: E712
+            if other >= 2 and _breaks(guard, {**trace.sizes, symbol: other}):
                 yield {size: other}
+
+
+def _breaks(guard: _Guard, values: Mapping[Any, int]) -> bool:
+    try:
+        return bool(guard.condition.subs(values) == False)  # noqa: E712
+    except (ArithmeticError, AssertionError):
+        # A size that it computes is 0 or negative, so the call is no valid one.
+        return False
 
 
 def _dimension(call: OperatorCall, size: int) -> str:
@@ -173,13 +190,13 @@ def _report_guards(
 
 
 def _replay_at_other_sizes(
-    outcome: Outcome, call: OperatorCall, decomposition: Callable[..., Any], trace: _Trace
+    outcome: Outcome,
+    call: OperatorCall,
+    decomposition: Callable[..., Any],
+    right: Callable[..., Any],
+    trace: _Trace,
 ) -> None:
     """The graph must be right wherever its guards let it run. They refuse sizes 0 and 1."""
-    # A decomposition that is wrong at the traced sizes too is for `decomposition` to report.
-    ours, theirs = (call.function(call.flat(fn)) for fn in (decomposition, call.op))
-    differs = Outcome(outcome.check, 0).compare("", ours, theirs, call.inputs) == "fail"
-    right = decomposition if differs else call.op
     known = sorted(set(trace.sizes.values()))
     together = {size: size + max(known) for size in known}
     for sizes in [together, *({size: new} for size in known for new in (together[size], 1, 0))]:
@@ -194,8 +211,13 @@ def _replay_at_other_sizes(
                 return
 
 
-def check_sizes(outcome: Outcome, call: OperatorCall, decomposition: Callable[..., Any]) -> None:
-    """Traces the decomposition once, reports its guards, and replays it at other sizes."""
+def check_sizes(
+    outcome: Outcome,
+    call: OperatorCall,
+    decomposition: Callable[..., Any],
+    right: Callable[..., Any],
+) -> None:
+    """Traces the decomposition once, reports its guards, and holds it to `right` at other sizes."""
     try:
         trace = _Trace(call, decomposition)
     except Exception as error:
@@ -207,4 +229,4 @@ def check_sizes(outcome: Outcome, call: OperatorCall, decomposition: Callable[..
         return
     outcome.weigh("pass")
     _report_guards(outcome, call, decomposition, trace)
-    _replay_at_other_sizes(outcome, call, decomposition, trace)
+    _replay_at_other_sizes(outcome, call, decomposition, right, trace)

@@ -59,7 +59,9 @@ def _check_sizes_once(outcome: Outcome, call: OperatorCall, rule: Callable[..., 
     pattern = call.signature(lambda size: symbols.setdefault(size, len(symbols)))
     if pattern not in _SYMBOLIC:
         alone = Outcome(outcome.check, 0)
-        check_sizes(alone, call, rule)
+        # A dispatched call has indices and sizes that fit its shapes alone. At others the operator
+        # may be undefined, so the graph is held to the decomposition itself.
+        check_sizes(alone, call, rule, rule)
         outcome.merge(alone)
         if alone.verdict != "pass":
             return

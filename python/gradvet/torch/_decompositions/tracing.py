@@ -44,8 +44,8 @@ class Replay:
         return list(self.graph(xs)(list(xs)))
 
     def operators(self, xs: Sequence[Tensor]) -> set[str]:
-        """The names of the operators in the graph."""
-        targets = (node.target for node in self.graph(xs).graph.nodes)
+        """The names of the operators in the graph, but for those that only make a constant."""
+        targets = (node.target for node in self.graph(xs).graph.nodes if node.all_input_nodes)
         return {str(op.overloadpacket) for op in targets if isinstance(op, torch._ops.OpOverload)}
 
 
@@ -76,6 +76,11 @@ def check_aliases(
 ) -> None:
     """Each alias must replay too, and leave no operator in its graph but the `canonical` ones."""
     for name, flat in aliases.items():
+        try:
+            flat(tracked_tensors(inputs))
+        except Exception as error:
+            outcome.note(f"The alias {name} does not take the call: {first_sentence(error)}.")
+            continue
         surviving = (check_replay(outcome, name, flat, inputs) or set()) - canonical
         if surviving:
             outcome.fault(

@@ -199,7 +199,11 @@ impl Binary {
     }
 
     fn promoted(&'static self, a: Operand, b: Operand) -> Result<Tensor> {
-        let dtype = self.result_type(Operand::result_type(&[&a, &b]))?;
+        let dtype = match (&a, &b) {
+            (Operand::Tensor(a), Operand::Tensor(b)) if a.dtype() == b.dtype() => a.dtype(),
+            _ => Operand::result_type(&[&a, &b]),
+        };
+        let dtype = self.result_type(dtype)?;
         let working = dtype.widened();
         let result =
             Op::of_static(self).bind(&[&a.into_tensor(working)?, &b.into_tensor(working)?])?;

@@ -1,0 +1,124 @@
+"""The primitives of JAX whose results leave an implementation no choice but its rounding."""
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+
+Kernel = Callable[..., Any]
+
+_EXACT: dict[str, Kernel] = {
+    "add": np.add,
+    "add_any": np.add,
+    "sub": np.subtract,
+    "mul": np.multiply,
+    "neg": np.negative,
+    "conj": np.conj,
+    "real": np.real,
+    "imag": np.imag,
+    "eq": np.equal,
+    "ne": np.not_equal,
+    "and": np.bitwise_and,
+    "or": np.bitwise_or,
+    "not": np.invert,
+}
+
+_EXACT_ON_REALS: dict[str, Kernel] = {
+    "lt": np.less,
+    "le": np.less_equal,
+    "gt": np.greater,
+    "ge": np.greater_equal,
+    "abs": np.abs,
+    "square": np.square,
+}
+
+
+def movement(name: str, params: Mapping[str, Any], outputs: Sequence[Any]) -> Kernel | None:
+    """A primitive that only moves data, given the types of its results."""
+    shape = outputs[0].shape if outputs else ()
+    match name:
+        case "copy" | "stop_gradient":
+            return lambda x: x
+        case "reshape" | "squeeze" if params.get("dimensions") is None or name == "squeeze":
+            return lambda x: x.reshape(shape)
+        case "transpose":
+            return lambda x: x.transpose(params["permutation"])
+        case "rev":
+            return lambda x: np.flip(x, params["dimensions"])
+        case "concatenate":
+            return lambda *xs: np.concatenate(xs, params["dimension"])
+        case "split":
+            return lambda x: np.split(x, np.cumsum(params["sizes"])[:-1], params["axis"])
+        case "slice":
+            steps = params["strides"] or [1] * len(shape)
+            index = tuple(map(slice, params["start_indices"], params["limit_indices"], steps))
+            return lambda x: x[index]
+        case "broadcast_in_dim":
+            return functools.partial(_broadcast, shape, params["broadcast_dimensions"])
+        case "pad" if all(min(sides) >= 0 for sides in params["padding_config"]):
+            return functools.partial(_pad, shape, params["padding_config"])
+        case "iota":
+            axis = params["dimension"]
+            counts = _broadcast(shape, [axis], np.arange(shape[axis]).astype(outputs[0].dtype))
+            return lambda: counts
+    return None
+
+
+def _broadcast(shape: Sequence[int], kept: Sequence[int], x: Any) -> Any:
+    sizes = [1] * len(shape)
+    for axis, size in zip(kept, x.shape, strict=True):
+        sizes[axis] = size
+    result = np.empty(shape, x.dtype)
+    result[...] = x.reshape(sizes)
+    return result
+
+
+def _pad(shape: Sequence[int], padding: Sequence[Sequence[int]], x: Any, fill: Any) -> Any:
+    result = np.full(shape, fill, x.dtype)
+    sides = zip(shape, padding, strict=True)
+    result[tuple(slice(low, size - high, gap + 1) for size, (low, high, gap) in sides)] = x
+    return result
+
+
+def arithmetic(
+    name: str, params: Mapping[str, Any], inputs: Sequence[Any], outputs: Sequence[Any]
+) -> Kernel | None:
+    """A primitive that IEEE 754 defines, or a sum of such, given the types that it takes and gives."""
+    if not inputs or not outputs:
+        return None
+    given, wanted = inputs[0].dtype, outputs[0].dtype
+    is_complex, is_float = given.kind == "c", jnp.issubdtype(given, jnp.floating)
+    # Sums of halves are accumulated in f32.
+    working = np.dtype(np.float32) if is_float and given.itemsize < 4 else given
+    kernel = _EXACT.get(name) or (None if is_complex else _EXACT_ON_REALS.get(name))
+    if kernel is not None and (given.kind != "b" or wanted.kind == "b"):
+        return lambda *xs: np.asarray(kernel(*xs), wanted)
+    match name:
+        case "div" if is_float:
+            return lambda a, b: np.asarray(a / b, wanted)
+        case "select_n" if given.kind == "b" and len(inputs) == 3:
+            return lambda which, no, yes: np.where(which, yes, no)
+        case "convert_element_type" if given.kind == "b" or np.can_cast(given, wanted):
+            return lambda x: np.asarray(x, wanted)
+        case "reduce_sum" if is_float or is_complex:
+            return lambda x: np.asarray(x.astype(working).sum(tuple(params["axes"])), wanted)
+        case "dot_general" if (is_float or is_complex) and given == inputs[1].dtype == wanted:
+            left, right, result = _subscripts(*params["dimension_numbers"], inputs)
+            return lambda a, b: np.asarray(
+                np.einsum(a.astype(working), left, b.astype(working), right, result), wanted
+            )
+    return None
+
+
+def _subscripts(
+    summed: Sequence[Sequence[int]], batch: Sequence[Sequence[int]], inputs: Sequence[Any]
+) -> tuple[list[int], list[int], list[int]]:
+    """The result of `dot_general` has the batch axes, then each operand's free ones."""
+    left = list(range(inputs[0].ndim))
+    right = [len(left) + axis for axis in range(inputs[1].ndim)]
+    for ours, theirs in zip([*summed[0], *batch[0]], [*summed[1], *batch[1]], strict=True):
+        right[theirs] = ours
+    free = [axis for axis in left + right if (axis in left) != (axis in right)]
+    return left, right, [*batch[0], *free]
