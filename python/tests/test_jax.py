@@ -10,6 +10,7 @@ import pytest
 from jax.experimental import sparse
 
 import gradvet
+from gradvet._jax.stepwise import Stepwise
 from zoo.jax_cases import cube, normal
 
 wrong = cube("factor")
@@ -111,3 +112,32 @@ def test_bad_input_is_named():
         gradvet.check(jnp.sin, jnp.array([jnp.nan]))
     with pytest.raises(TypeError, match="incompatible shapes"):
         gradvet.check(lambda a, b: a + b, jnp.ones(2), jnp.ones(3))
+
+
+def test_a_size_at_which_an_index_is_out_of_bounds_is_outside_the_domain():
+    positions = jnp.array([0, 2, 2])
+    gradvet.assert_gradients(lambda x: x[positions].cumsum(), jnp.arange(1.0, 5.0), order=1)
+
+
+@pytest.mark.parametrize(
+    "fn",
+    [
+        lambda x: jax.lax.scan(lambda c, row: (c * x[0] + row, c), x[1], x, reverse=True)[1],
+        lambda x: jax.lax.cond(x.sum() > 0, jnp.sin, jnp.cos, x),
+        lambda x: jnp.linalg.solve(x + 4 * jnp.eye(3), x[0]),
+        lambda x: jnp.einsum("bi,bj->bji", x[::2], jnp.pad(x[1:, ::-1], ((0, 0), (2, 1)))),
+        lambda x: jax.lax.pad(jnp.concatenate(jnp.split(x, [1], 1)[::-1], 1), 1.0, [(1, 0, 2)] * 2),
+        lambda x: jax.nn.softmax(jnp.where(x > 0, x, -x * x) / jnp.arange(1, 4)).T,
+    ],
+)
+@pytest.mark.parametrize("plain", [True, False])
+def test_a_program_gives_the_same_a_primitive_at_a_time(fn, plain):
+    x = np.random.randn(3, 3).astype("float32")
+
+    def both(x):
+        return fn(x), jax.grad(lambda x: jnp.sin(fn(x)).sum())(x)
+
+    stepwise = Stepwise(jax.make_jaxpr(both)(x), plain)([x])
+    for got, expected in zip(stepwise, jax.jit(both)(x), strict=True):
+        assert got.dtype == expected.dtype
+        np.testing.assert_allclose(got, expected, rtol=1e-4, atol=1e-5)

@@ -143,3 +143,26 @@ def test_a_compiled_function_is_compiled_for_the_given_input_only(fault):
     assert report.ok == (fault is None)
     assert len(graphs) == 2, "one with gradient tracking, and one without"
     assert "torch.compile" in note(report, "forward")
+
+
+def attention(q, k, v):
+    return (q @ k.mT).softmax(-1) @ v
+
+
+@pytest.mark.parametrize(
+    ("fn", "shapes", "dtype"),
+    [
+        (attention, [(5, 4)] * 3, torch.float16),
+        (attention, [(5, 4)] * 3, torch.bfloat16),
+        (lambda a, b: torch.nn.functional.silu(a) * b, [(4, 8)] * 2, torch.bfloat16),
+        (lambda x, w, b, v: (x @ w + b).relu() @ v, [(4, 5), (5, 8), (8,), (8, 2)], torch.float32),
+        (
+            lambda x, w: (x @ w).topk(2).values.softmax(-1) * x[:, :2],
+            [(4, 6), (6, 5)],
+            torch.float32,
+        ),
+    ],
+    ids=["f16 attention", "bf16 attention", "bf16 gate", "many kinks at once", "routing"],
+)
+def test_saturation_and_compound_kinks_are_no_false_alarm(fn, shapes, dtype):
+    gradvet.assert_gradients(fn, *(torch.randn(shape, dtype=dtype) for shape in shapes))

@@ -14,6 +14,12 @@ pub(crate) fn slack(format: DType) -> f64 {
     format.epsilon().cbrt().powi(2)
 }
 
+/// What rounding leaves of a sum whose terms cancel, relative to those terms: each has been
+/// through a few roundings.
+pub(crate) fn leftover(format: DType) -> f64 {
+    8.0 * format.epsilon()
+}
+
 /// The format with fewer digits.
 pub(crate) fn coarser(a: DType, b: DType) -> DType {
     if b.epsilon() > a.epsilon() {

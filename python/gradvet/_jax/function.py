@@ -118,7 +118,7 @@ class JaxFunction(Function):
         small = sum(value.size for value in values) <= _SMALL
         if small and not self.compiles_whole(stack, values):
             traced = jax.make_jaxpr(lambda xs: f(xs))(values)
-            return Stepwise(traced, host_arithmetic=bool(stack))
+            return Stepwise(traced, plain=all(t.kind == "tracked" for t in stack))
         options = QUICK_COMPILE if small and jax.default_backend() == "cpu" else None
         compiled = jax.jit(lambda xs: f(xs), compiler_options=options)
         return lambda xs: compiled(self.place(xs))

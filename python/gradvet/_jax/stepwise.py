@@ -6,20 +6,20 @@ times on a few numbers. Single primitives compile sooner, and recur from one pro
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 from jax.extend.core import Literal
 
-from gradvet._jax import host_primitives
+from gradvet._jax import control_flow, host_primitives
 
 Kernel = Callable[..., Any]
 
 QUICK_COMPILE = {"xla_backend_optimization_level": 0, "xla_llvm_disable_expensive_passes": True}
 
-_CALLS = {"jit", "pjit", "closed_call", "core_call", "custom_jvp_call", "custom_vjp_call"}
+_CALLS = {"jit", "pjit", "closed_call", "remat2", "custom_jvp_call", "custom_vjp_call"}
 
 _ELEMENTWISE = frozenset(
     """abs acos acosh add add_any and asin asinh atan atan2 atanh bessel_i0e bessel_i1e cbrt ceil
@@ -40,16 +40,16 @@ class _Step(NamedTuple):
 class Stepwise:
     """A closed jaxpr as a function of NumPy arrays.
 
-    NumPy moves the data. With `host_arithmetic` it also adds, multiplies and compares, which any
-    machine does alike. Every other primitive runs in XLA.
+    NumPy moves the data. Unless the program is the `plain` function, it also adds, multiplies and
+    compares, which any machine does alike. Every other primitive runs in XLA.
     """
 
-    def __init__(self, closed: Any, host_arithmetic: bool) -> None:
-        self._values: list[Any] = [None] * len(closed.jaxpr.invars)
+    def __init__(self, closed: Any, plain: bool) -> None:
+        self._values: list[Any] = [None] * len(getattr(closed, "jaxpr", closed).invars)
         steps: list[_Step] = []
         self._results = self._inline(closed, range(len(self._values)), steps)
         self._steps = [
-            (_kernel(equation, host_arithmetic), inputs, outputs, equation.primitive)
+            (_kernel(equation, plain), inputs, outputs, equation.primitive)
             for equation, inputs, outputs in _needed(steps, self._results)
         ]
 
@@ -109,13 +109,14 @@ def _on_host(value: Any, aval: Any) -> Any:
     return np.asarray(value, aval.dtype) if _is_numeric(aval) else value
 
 
-def _kernel(equation: Any, host_arithmetic: bool) -> Kernel:
+def _kernel(equation: Any, plain: bool) -> Kernel:
     name, params = equation.primitive.name, equation.params
     inputs, outputs = ([atom.aval for atom in side] for side in (equation.invars, equation.outvars))
     if all(map(_is_numeric, inputs + outputs)):
         on_host = host_primitives.movement(name, params, outputs)
-        if on_host is None and host_arithmetic:
+        if on_host is None and not plain:
             on_host = host_primitives.arithmetic(name, params, inputs, outputs)
+        on_host = on_host or control_flow.kernel(equation, lambda body: Stepwise(body, plain))
         if on_host is not None:
             return on_host
     try:
@@ -124,6 +125,8 @@ def _kernel(equation: Any, host_arithmetic: bool) -> Kernel:
         compiled = _jitted(equation.primitive, tuple(params.items()))
     if name in _ELEMENTWISE and all(map(_is_numeric, inputs)):
         return functools.partial(_padded, compiled, outputs[0].shape)
+    if name == "gather" and plain and "PROMISE" in str(params["mode"]):
+        compiled = functools.partial(_gather_within_bounds, compiled, params)
     if equation.primitive.multiple_results:
         return lambda *xs: list(map(_on_host, compiled(*xs), outputs))
     return lambda *xs: _on_host(compiled(*xs), outputs[0])
@@ -139,6 +142,15 @@ def _jitted(primitive: Any, params: tuple[tuple[str, Any], ...]) -> Kernel:
 
 
 _shared = functools.lru_cache(maxsize=2048)(_jitted)
+
+
+def _gather_within_bounds(gather: Kernel, params: Mapping[str, Any], x: Any, starts: Any) -> Any:
+    """JAX leaves an index out of bounds undefined, so such a point is outside the domain."""
+    axes = params["dimension_numbers"].start_index_map
+    last = [x.shape[axis] - params["slice_sizes"][axis] for axis in axes]
+    if np.any((starts < 0) | (starts > np.array(last))):
+        raise IndexError(f"an index is out of bounds for shape {x.shape}")
+    return gather(x, starts)
 
 
 def _padded(compiled: Kernel, shape: tuple[int, ...], *xs: Any) -> Any:

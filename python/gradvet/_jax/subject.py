@@ -144,7 +144,8 @@ class Subject(JaxFunction):
         # The function and its first derivatives, as they are given, run as the user runs them.
         pairs = zip(values, self.inputs, strict=False)
         given = all(
-            (DTYPE_NAMES[value.dtype.name], value.shape) == (own.array.dtype, tuple(own.array.shape))
+            (DTYPE_NAMES[value.dtype.name], value.shape)
+            == (own.array.dtype, tuple(own.array.shape))
             for value, own in pairs
         )
         return (given and len(stack) <= 1) or super().compiles_whole(stack, values)

@@ -1,12 +1,13 @@
 //! The claims that need no differences: a call gives what another call gives.
 
 mod compare;
+mod excuses;
 mod looped;
 mod purity;
 
 use crate::call::{Call, Request, arrays, entry_name};
 use crate::diagnose::describe;
-use crate::outcome::{Fault, Outcome};
+use crate::outcome::{COARSEST_RESOLUTION, Fault, Outcome};
 use crate::precision::{coarsest, is_half, typical, widened};
 use crate::session::View;
 use crate::{Array, Backward, CallError, Claim, Comparison, DType, Entry, Rng, Transform, Verdict};
@@ -274,8 +275,10 @@ pub(crate) fn with_wider(
         |point: &[Array]| request.view.eval(point),
         in_dtypes_of(&wide),
     );
+    // Each order of derivative cancels once more, and half precision has no digits to spare.
+    let rough = request.view.order() > 1 && is_half(coarsest(&arrays(&request.inputs)));
     let pair = Pair {
-        least_slack: AMPLIFICATION * value_gap,
+        least_slack: (AMPLIFICATION * value_gap).max(if rough { COARSEST_RESOLUTION } else { 0.0 }),
         ..pair(request, &call, &expectation)
     };
     settle(request, Claim::Wider, &pair, &got, &wide.outputs, rng)

@@ -2,8 +2,8 @@
 
 use super::site::{Extent, Mode, Projection, Site};
 use crate::Rng;
-use crate::explore::ordinary;
-use crate::precision::{Sum, coarser, median, slack};
+use crate::explore::{ordinary, unsaturated};
+use crate::precision::{Sum, coarser, leftover, median, slack};
 
 /// How large the projection's terms are at ordinary points: of magnitude 1, or of the given one.
 fn usual_terms(
@@ -56,6 +56,14 @@ pub(super) fn floor(
     } else {
         Sum::norm
     };
-    slack(coarser(site.claim_format(), site.demanded))
-        * usual_terms(site, mode, projection, size, rng)
+    let usual = usual_terms(site, mode, projection, size, rng);
+    let points = unsaturated(&site.valued.inputs, site.judged.view.session.arity(), rng);
+    let claims = points
+        .iter()
+        .filter_map(|point| site.claim(mode, point, projection));
+    let terms = claims
+        .map(|claim| size(&claim))
+        .filter(|size| size.is_finite());
+    let leftover = leftover(site.claim_format()) * terms.fold(0.0, f64::max);
+    leftover.max(slack(coarser(site.claim_format(), site.demanded)) * usual)
 }

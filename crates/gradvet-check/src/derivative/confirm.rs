@@ -331,7 +331,10 @@ impl<'s, 'a> Hearing<'s, 'a> {
     ) -> Option<Ruling> {
         let line = &self.line;
         // A window that spans many treads of any staircase, and refutes the claim too, settles it.
-        let wide = window::measure(line, noise, line.reach / 2.0, rng).filter(|wide| !wide.flat);
+        // But one far wider than 1 may average whole waves away.
+        let moderate = line.reach * largest(line.projection.direction.iter().flatten()) <= 4.0;
+        let wide = moderate.then(|| window::measure(line, noise, line.reach / 2.0, rng));
+        let wide = wide.flatten().filter(|wide| !wide.flat);
         if wide.is_some_and(|wide| {
             (wide.slope - seen.slope).abs() + wide.radius() < self.gap(seen) / 2.0
         }) {

@@ -117,6 +117,9 @@ pub(super) fn pursue<'a>(
 ) -> Option<(Site<'a>, Projection, Refutation)> {
     let mut places = places(got);
     rng.shuffle(&mut places);
+    // An entry for one of the function's own inputs says more than one for a cotangent.
+    let first = (0..places.len()).min_by_key(|&at| places[at].0)?;
+    places.swap(0, first);
     places.into_iter().take(ENTRIES).find_map(|(part, at)| {
         let projection = match mode {
             Mode::Reverse => Projection {

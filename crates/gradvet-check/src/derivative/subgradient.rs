@@ -28,6 +28,12 @@ pub(super) fn may_be_valid(
     if window.error > beyond * (32.0 * epsilon).max(0.01) {
         return true;
     }
+    // Where several kinks meet, the chain rule may combine their valid choices into a gradient that
+    // no smooth point has. Nor does anything bind a higher derivative at a kink.
+    let compound = pieces(nearby, beyond / 8.0) > 2 || line.site.judged.view.order() > 0;
+    if window.kink > 0.0 && compound {
+        return true;
+    }
     let side = (got - window.slope).signum();
     let reaches = |claim: f64| side * (got - claim) <= beyond / 8.0;
     let spread = epsilon.cbrt();
@@ -54,6 +60,13 @@ pub(super) fn may_be_valid(
         None
     };
     nearby.iter().copied().any(reaches) || (0..STARTS).any(|_| search().is_some())
+}
+
+/// How many groups of `claims` lie more than `apart` from each other.
+fn pieces(claims: &[f64], apart: f64) -> usize {
+    let mut sorted = claims.to_vec();
+    sorted.sort_by(f64::total_cmp);
+    sorted.chunk_by(|low, high| high - low <= apart).count()
 }
 
 /// The slope along `projection` if the function is smooth along it.

@@ -9,7 +9,7 @@ pub(crate) use triangles::recognise_triangles;
 
 use crate::call::{Call, Request, arrays};
 use crate::derivative::Scaling;
-use crate::precision::coarsest;
+use crate::precision::{coarsest, largest};
 use crate::session::Session;
 use crate::{Array, Input, Rng};
 
@@ -54,6 +54,30 @@ pub(crate) fn ordinary(
         false => input.array.clone(),
     };
     inputs.iter().enumerate().map(redraw).collect()
+}
+
+/// For each of the first few of the function's own `arity` inputs, the point at which it alone is
+/// small. If one input saturates the function, this shows the terms that the large others make.
+pub(crate) fn unsaturated(inputs: &[Input], arity: usize, rng: &mut Rng) -> Vec<Vec<Array>> {
+    const MOST_INPUTS: usize = 4;
+    const LARGE: f64 = 2.0;
+    let size = |at: usize| largest(inputs[at].array.values().iter());
+    let own =
+        || (0..arity.min(inputs.len())).filter(|&at| inputs[at].array.dtype().is_differentiable());
+    let others = |at: usize| {
+        own()
+            .filter(|&other| other != at)
+            .map(size)
+            .fold(0.0, f64::max)
+    };
+    let chosen = own().filter(|&at| inputs[at].is_elementwise() && others(at) > LARGE);
+    let point = |at: usize| {
+        // A product with the largest of the others is then near 1.
+        let mut point = arrays(inputs);
+        point[at] = ordinary(&inputs[at..=at], |_| others(at).recip(), rng).remove(0);
+        point
+    };
+    chosen.take(MOST_INPUTS).map(point).collect()
 }
 
 /// Explores around one given call.

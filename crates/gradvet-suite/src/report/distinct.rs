@@ -3,7 +3,7 @@
 use super::fault::{Kind, Nature};
 use super::{Fault, Outcome, Report};
 use crate::Case;
-use gradvet_check::{Check, Verdict};
+use gradvet_check::{Check, DType, Verdict};
 use std::collections::BTreeMap;
 
 /// Inputs up to this many elements are all easy to read, so the widest dtype is shown.
@@ -49,7 +49,7 @@ impl<'a> Distinct<'a> {
         for (outcome, fault) in found {
             let kind = fault.kind();
             let mut known = distinct.iter_mut();
-            match known.find(|(its, it)| explains((its, it.outcome), (&kind, outcome))) {
+            match known.find(|(its, it)| explains((its, it), (&kind, outcome))) {
                 Some((_, known)) => known.also_in(outcome),
                 None => {
                     let also = Vec::new();
@@ -100,11 +100,14 @@ impl<'a> Distinct<'a> {
 }
 
 /// Whether a finding that is already known accounts for a later one, whose check is no lower.
-fn explains((kind, outcome): (&Kind, &Outcome), (later, at): (&Kind, &Outcome)) -> bool {
-    let (check, later_check) = (outcome.test.check, at.test.check);
+fn explains((kind, known): (&Kind, &Distinct<'_>), (later, at): (&Kind, &Outcome)) -> bool {
+    let (check, later_check) = (known.outcome.test.check, at.test.check);
+    // A fault of one narrow or complex kernel says nothing of the others.
+    let reaches = |it: &Outcome| [DType::F64, at.test.dtype].contains(&it.test.dtype);
     let builds_on_it = matches!(later_check, Check::SecondOrder | Check::ThirdOrder)
         && check.is_derivative()
-        && check < later_check;
+        && check < later_check
+        && known.outcomes().any(reaches);
     let both_derivatives = check.is_derivative() && later_check.is_derivative();
     kind.implementation == later.implementation
         && match (&kind.nature, &later.nature) {

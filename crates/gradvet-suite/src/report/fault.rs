@@ -150,6 +150,8 @@ impl Fault {
 
 /// The start of `message`, without the numbers and dtypes that vary from sample to sample.
 fn gist(message: &str) -> String {
+    // One error is the same in whichever mode it is raised.
+    let message = message.split_once(" raised: ").map_or(message, |it| it.1);
     let words = message.split(|c: char| !c.is_alphanumeric());
     let varies = |word: &str| word.contains(char::is_numeric) || word.parse::<DType>().is_ok();
     let telling = words.filter(|word| !word.is_empty() && !varies(word));

@@ -7,7 +7,7 @@ from jax import Array
 
 from gradvet._libraries.jax_ops.entry import Entry, Function, needs
 
-_IN_NUMPY = """sign reciprocal square sqrt exp exp2 expm1 log log2 log10 log1p sin cos tan sinh cosh
+_IN_NUMPY = """reciprocal square sqrt exp exp2 expm1 log log2 log10 log1p sin cos tan sinh cosh
     tanh floor ceil trunc fmod maximum minimum hypot logaddexp ldexp where isnan isinf isfinite
     logical_and logical_or logical_not real imag angle sinc"""
 _INVERSES = "sin cos tan tan2 sinh cosh tanh"
@@ -86,6 +86,8 @@ TABLE: dict[str, Entry] = {
     **{name: Entry(f"nn.{name}") for name in _IN_NN.split()},
     **{name: Entry(f"numpy.{path}", forms=[sign]) for name, (path, sign) in _COMPARISONS.items()},
     "abs": Entry("numpy.abs", forms=["numpy.absolute"]),
+    # The sign of a NaN is documented to be NaN, and in PyTorch it is 0.
+    "sign": Entry("numpy.sign", lambda f, x: f(jnp.where(x == x, x, jnp.zeros_like(x)))),
     "neg": Entry("numpy.negative", forms=["-"]),
     "rsqrt": Entry("lax.rsqrt", _rsqrt),
     "round": Entry("numpy.round", forms=["numpy.around", ".round"]),

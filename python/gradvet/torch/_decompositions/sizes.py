@@ -44,6 +44,15 @@ class _Guard(NamedTuple):
     direct: bool
     """Whether that line itself asked, and not an operator or an assertion that it called."""
 
+    @property
+    def pins(self) -> bool:
+        """Whether it allows one size only."""
+        return bool(self.condition.is_Equality and self.condition.rhs.is_number)
+
+    @property
+    def where(self) -> str:
+        return f"{self.line.filename.replace(_TORCH, 'torch/')}:{self.line.lineno}"
+
 
 class _Guards(list[Any]):
     """A `ShapeEnv`'s list of guards, which notes where each came from."""
@@ -159,6 +168,18 @@ def _breaks(guard: _Guard, values: Mapping[Any, int]) -> bool:
         return False
 
 
+def _pins_again(
+    call: OperatorCall, decomposition: Callable[..., Any], guard: _Guard, sizes: Sizes
+) -> bool:
+    """Whether the line pins a larger size too. If not, an operator only met a size of 1 there."""
+    larger = _valid_call(call, decomposition, {size: 3 * size for size in sizes})
+    try:
+        again = _Trace(larger or call, decomposition).guards.caught
+    except Exception:
+        return True
+    return any(other.pins and other.where == guard.where for other in again)
+
+
 def _dimension(call: OperatorCall, size: int) -> str:
     pairs = zip(call.arguments.paths, call.tensors, strict=True)
     places = [f"{path}.shape[{i}]" for path, t in pairs for i, n in enumerate(t.shape) if n == size]
@@ -170,13 +191,14 @@ def _report_guards(
 ) -> None:
     lines = set()
     for guard in trace.guards.caught:
-        pins = guard.condition.is_Equality and guard.condition.rhs.is_number
-        where = f"{guard.line.filename.replace(_TORCH, 'torch/')}:{guard.line.lineno}"
+        pins, where = guard.pins, guard.where
         if where in lines or not (pins or guard.direct):
             continue
         trials = _violations(trace, guard)
         shut_out = next((s for s in trials if _valid_call(call, decomposition, s)), None)
-        if shut_out is not None:
+        if shut_out is not None and (
+            guard.direct or _pins_again(call, decomposition, guard, shut_out)
+        ):
             lines.add(where)
             ((size, other),) = shut_out.items()
             verb = "reads the concrete size" if pins else "branches on the size"
