@@ -53,7 +53,7 @@ fn forward_and_backward(forward: Forward, inputs: &[Tensor]) -> Result<Timed<Ten
     let wrt: Vec<&Tensor> = leaves.iter().collect();
     time(|| {
         let result = forward(&leaves)?;
-        let options = Options::new().cotangents(&[cotangent]);
+        let options = Options::new().cotangents([cotangent]);
         let gradients = autograd::grad(&[&result], &wrt, &options)?;
         Ok(std::iter::once(result)
             .chain(gradients.into_iter().flatten())

@@ -70,7 +70,7 @@ def _combine(name: str, first: ArrayLike, second: ArrayLike) -> Any:
     result, working = _dtypes(name, first, second)
     pair = np.broadcast_arrays(np.asarray(first, working), np.asarray(second, working))
     out: NDArray[Any] = np.empty(pair[0].shape, working)
-    flat = [np.require(operand, requirements="CA").reshape(-1) for operand in pair]
+    flat = [np.require(operand, requirements=["C", "A"]).reshape(-1) for operand in pair]
     _native.special_binary(name, flat[0], flat[1], out.reshape(-1))
     return out.astype(result, copy=False)[()]
 

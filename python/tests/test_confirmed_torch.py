@@ -98,89 +98,162 @@ def decomposed(op):
 
 # name: (what PyTorch gives, what that is known to be, the right value)
 WRONG = {
-    "det at a singular matrix": (
-        lambda: backward(linalg.det, t([[2, -2], [0, 0]]))[1, 0], 0, 2),
+    "det at a singular matrix": (lambda: backward(linalg.det, t([[2, -2], [0, 0]]))[1, 0], 0, 2),
     "cholesky_inverse, forward": (
         lambda: tangent(torch.cholesky_inverse, t([[2, 0], [1, 3]]), t([[1, 0], [0.5, -1]])).sum(),
-        -0.31481, -25 / 108),
+        -0.31481,
+        -25 / 108,
+    ),
     "scatter_reduce amax counts the excluded input": (
-        lambda: backward(lambda s: reduce_into(t([0]), s, "amax", False), t([0])), 0.5, 1),
+        lambda: backward(lambda s: reduce_into(t([0]), s, "amax", False), t([0])),
+        0.5,
+        1,
+    ),
     "scatter_reduce prod, forward": (
-        lambda: tangent(lambda x: reduce_into(x, t([2, 3]), "prod", True), t([1])), 0, 6),
+        lambda: tangent(lambda x: reduce_into(x, t([2, 3]), "prod", True), t([1])),
+        0,
+        6,
+    ),
     "cosine_similarity below eps": (
         lambda: backward(lambda x: F.cosine_similarity(x, t([[-0.4]]), eps=0.5), t([[0.1]])),
-        -1.28, -0.4 / 0.5**2),
+        -1.28,
+        -0.4 / 0.5**2,
+    ),
     "cosine_similarity loses no_grad in a graph": (
         lambda: backward(
-            make_fx(lambda x: F.cosine_similarity(x, t([[-0.4]]), eps=0.5))(t([[0.1]])), t([[0.1]])),
-        -1.6, -1.28),
+            make_fx(lambda x: F.cosine_similarity(x, t([[-0.4]]), eps=0.5))(t([[0.1]])), t([[0.1]])
+        ),
+        -1.6,
+        -1.28,
+    ),
     "cdist, p = inf, at a tie": (
-        lambda: backward(lambda x: torch.cdist(x, t([[1, 1]]), INF), t([[5, 5]])).sum(), 2, 1),
+        lambda: backward(lambda x: torch.cdist(x, t([[1, 1]]), INF), t([[5, 5]])).sum(),
+        2,
+        1,
+    ),
     "cdist under vmap": (
         lambda: pulled(lambda x: torch.cdist(x, t([[-1]]), 3.0), t([[1]]), t([[[1]], [[2]]]))[1],
-        1, 2),
+        1,
+        2,
+    ),
     "logcumsumexp, forward": (
-        lambda: tangent(lambda x: x.logcumsumexp(0), t([0, 40]), t([1, 0]))[0], 4.248e-5, 1),
+        lambda: tangent(lambda x: x.logcumsumexp(0), t([0, 40]), t([1, 0]))[0],
+        4.248e-5,
+        1,
+    ),
     "batch_norm with a strided weight": (
         lambda: backward(
-            lambda x: batch_norm(x, t([1, 5])[:1].expand(2)), t([[0, 0], [0, 0]]), t([[1, 1], [0, 0]])
-        )[0, 1], 5, 1),
-    "stft of a broadcast input": (
-        lambda: backward(stft, t([1]).expand(4))[0], 1, 3),
+            lambda x: batch_norm(x, t([1, 5])[:1].expand(2)),
+            t([[0, 0], [0, 0]]),
+            t([[1, 1], [0, 0]]),
+        )[0, 1],
+        5,
+        1,
+    ),
+    "stft of a broadcast input": (lambda: backward(stft, t([1]).expand(4))[0], 1, 3),
     "layer_norm, reverse over forward": (
         lambda: jacrev(jacfwd(layer_norm))(t([1, 2, 3]))[2, 2, 2],
-        -0.63301, mp.diff(lambda c: standardised(1, 2, c, eps=0.25), 3, 2)),
+        -0.63301,
+        mp.diff(lambda c: standardised(1, 2, c, eps=0.25), 3, 2),
+    ),
     "batch_norm, reverse over forward": (
         lambda: jacrev(jacfwd(lambda x: batch_norm(x[:, None])))(t([1, 2, 3]))[2, 0, 2, 2],
-        -0.63301, mp.diff(lambda c: standardised(1, 2, c, eps=0.25), 3, 2)),
+        -0.63301,
+        mp.diff(lambda c: standardised(1, 2, c, eps=0.25), 3, 2),
+    ),
     "layer_norm, batched and differentiated": (
         lambda: batched_weight_gradient(layer_norm, t([[1, 2, 3]]), t([1, 2, 3]), t([[1, 1, 1]])),
-        1.04447, mp.diff(lambda c: standardised(1, 2, c, eps=0.25), 3)),
+        1.04447,
+        mp.diff(lambda c: standardised(1, 2, c, eps=0.25), 3),
+    ),
     "batch_norm, batched and differentiated": (
         lambda: batched_weight_gradient(batch_norm, t([[1], [2]]), t([1]), t([[1], [1]])),
-        1.41421, 0),
+        1.41421,
+        0,
+    ),
     "layer_norm, third order": (
         lambda: nth(3, lambda c: layer_norm(torch.cat([t([1, 2]), c]))[2], t([3])),
-        0.48339, mp.diff(lambda c: standardised(1, 2, c, eps=0.25), 3, 3)),
+        0.48339,
+        mp.diff(lambda c: standardised(1, 2, c, eps=0.25), 3, 3),
+    ),
     "cumprod, forward over forward": (
-        lambda: jacfwd(jacfwd(lambda x: x.cumprod(0)))(t([0, 0]))[1, 1, 0], 0, 1),
+        lambda: jacfwd(jacfwd(lambda x: x.cumprod(0)))(t([0, 0]))[1, 1, 0],
+        0,
+        1,
+    ),
     "pow, mixed derivative at exponent 0": (
-        lambda: jacrev(lambda b: grad(torch.pow)(t(2), b))(t(0)), 0, 1 / 2),
+        lambda: jacrev(lambda b: grad(torch.pow)(t(2), b))(t(0)),
+        0,
+        1 / 2,
+    ),
     "sinc, second derivative at 0": (lambda: nth(2, torch.sinc, t(0)), NAN, -(math.pi**2) / 3),
     "cumprod, reverse over forward": (
-        lambda: jacrev(jacfwd(lambda x: x.cumprod(0)))(t([0, 1]))[1, 1, 0], NAN, 1),
+        lambda: jacrev(jacfwd(lambda x: x.cumprod(0)))(t([0, 1]))[1, 1, 0],
+        NAN,
+        1,
+    ),
     "prod, third order": (
-        lambda: jacrev(jacfwd(jacrev(lambda x: x.prod(0))))(t([1, 0, 2]))[0, 1, 2], NAN, 1),
+        lambda: jacrev(jacfwd(jacrev(lambda x: x.prod(0))))(t([1, 0, 2]))[0, 1, 2],
+        NAN,
+        1,
+    ),
     "eigh, reverse over forward": (
-        lambda: backward(lambda a: sum(dual(lambda a: linalg.eigh(a)[i], a).sum() for i in (0, 1)), t([[1]])),
-        NAN, 0),
+        lambda: backward(partial(dual, lambda a: linalg.eigh(a)[0] + linalg.eigh(a)[1]), t([[1]])),
+        NAN,
+        0,
+    ),
     "logaddexp, second derivative": (
-        lambda: nth(2, lambda x: torch.logaddexp(x, t(957)), t(2)), NAN, 0),
+        lambda: nth(2, lambda x: torch.logaddexp(x, t(957)), t(2)),
+        NAN,
+        0,
+    ),
     "logcumsumexp, second derivative": (
         lambda: backward(
-            lambda v: backward(lambda x: x.logcumsumexp(0), t([1]), v, create_graph=True), t([0])),
-        NAN, 1),
+            lambda v: backward(lambda x: x.logcumsumexp(0), t([1]), v, create_graph=True), t([0])
+        ),
+        NAN,
+        1,
+    ),
     "gelu, third derivative": (
-        lambda: nth(3, partial(F.gelu, approximate="tanh"), t(1139)), NAN, 0),
+        lambda: nth(3, partial(F.gelu, approximate="tanh"), t(1139)),
+        NAN,
+        0,
+    ),
     "mish, second derivative": (lambda: nth(2, F.mish, t(90, f32)), NAN, 0),
-    "complex pow at 0": (
-        lambda: backward(lambda b: t(0, c128) ** b, t(1 - 1j, c128)).real, NAN, 0),
+    "complex pow at 0": (lambda: backward(lambda b: t(0, c128) ** b, t(1 - 1j, c128)).real, NAN, 0),
     "matrix_exp in f16": (
-        lambda: backward(torch.matrix_exp, t([[1]], f16)).isclose(t(math.e, f16), 0.1), 0, 1),
+        lambda: backward(torch.matrix_exp, t([[1]], f16)).isclose(t(math.e, f16), 0.1),
+        0,
+        1,
+    ),
     "logcumsumexp in bf16": (
-        lambda: backward(lambda x: x.logcumsumexp(0), t([-97, -118, -154], bf16), t([0.7] * 3, bf16))[0],
-        1.648, 2.1),
+        lambda: backward(
+            lambda x: x.logcumsumexp(0), t([-97, -118, -154], bf16), t([0.7] * 3, bf16)
+        )[0],
+        1.648,
+        2.1,
+    ),
     "sinc in bf16": (
-        lambda: backward(torch.sinc, t(-0.023, bf16)), 0.2949, mp.diff(mp.sincpi, -0.02295)),
+        lambda: backward(torch.sinc, t(-0.023, bf16)),
+        0.2949,
+        mp.diff(mp.sincpi, -0.02295),
+    ),
     "igamma in bf16": (
         lambda: backward(partial(torch.igamma, t(27.5, bf16)), t(30, bf16)),
-        0.082, gamma_density(27.5, 30)),
+        0.082,
+        gamma_density(27.5, 30),
+    ),
     "the decomposition of sinc": (lambda: backward(decomposed(aten.sinc), t([0])), NAN, 0),
     "the decomposition of log_ndtr": (
         lambda: backward(decomposed(aten.special_log_ndtr), t([-11])),
-        NAN, mp.npdf(-11) / mp.ncdf(-11)),
+        NAN,
+        mp.npdf(-11) / mp.ncdf(-11),
+    ),
     "polygamma at a large order": (
-        lambda: torch.polygamma(200, t(171)) * 1e75, NAN, mp.polygamma(200, 171) * 1e75),
+        lambda: torch.polygamma(200, t(171)) * 1e75,
+        NAN,
+        mp.polygamma(200, 171) * 1e75,
+    ),
     "trigamma at a pole": (lambda: torch.polygamma(1, t(-1, f32)), 1.29137e15, INF),
     "complex sigmoid": (lambda: t([-2178 - 78j] * 8, c128).sigmoid()[0].real, NAN, 0),
     "gelu at infinity": (lambda: F.gelu(t([INF, 0], f32))[0], NAN, INF),
@@ -191,10 +264,16 @@ WRONG = {
     "igamma of huge numbers": (lambda: torch.igamma(t(8e307), t(5e154)), NAN, 0),
     "igamma of a NaN": (lambda: torch.igamma(t(INF), t(NAN)), 0, NAN),
     "cumsum into integers": (
-        lambda: torch.cumsum(t([0.5, 0.5]), 0, out=t([0, 0], torch.long))[1], 0, 1),
+        lambda: torch.cumsum(t([0.5, 0.5]), 0, out=t([0, 0], torch.long))[1],
+        0,
+        1,
+    ),
     "cumprod into integers": (
-        lambda: torch.cumprod(t([0.5, 2]), 0, out=t([0, 0], torch.long))[1], 0, 1),
-}  # fmt: skip
+        lambda: torch.cumprod(t([0.5, 2]), 0, out=t([0, 0], torch.long))[1],
+        0,
+        1,
+    ),
+}
 
 
 @pytest.mark.parametrize("name", WRONG)
@@ -210,9 +289,12 @@ IMPRECISE = {
     "trigamma": (lambda: torch.polygamma(1, t(1)), mp.zeta(2), 4.8e-10),
     "digamma's derivative": (lambda: nth(1, torch.digamma, t(1)), mp.zeta(2), 4.8e-10),
     "igamma": (
-        lambda: torch.igamma(t(24.5), t(27)), mp.gammainc(24.5, 0, 27, regularized=True), 4.6e-10),
+        lambda: torch.igamma(t(24.5), t(27)),
+        mp.gammainc(24.5, 0, 27, regularized=True),
+        4.6e-10,
+    ),
     "celu": (lambda: nth(1, partial(F.celu, alpha=0.4), t(-1)), mp.exp(-2.5), 2.2e-8),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("name", IMPRECISE)
@@ -260,42 +342,58 @@ RAISES = {
     "norm": (lambda: reverse_over_forward(partial(linalg.vector_norm, ord=1), t([1])), INPLACE),
     "std": (
         lambda: reverse_over_forward(
-            partial(backward, partial(torch.std, dim=0), create_graph=True), t([1, 2])),
-        INPLACE),
+            partial(backward, partial(torch.std, dim=0), create_graph=True), t([1, 2])
+        ),
+        INPLACE,
+    ),
     "det": (lambda: jacfwd(jacrev(linalg.det))(t([[0]])), "singular"),
     "conv_transpose1d": (
         lambda: nth(3, lambda x: F.conv_transpose1d(x, x, None, 2, 0, 1).square(), t([[[1, 2]]])),
-        "output_padding is not supported"),
+        "output_padding is not supported",
+    ),
     "embedding": (
-        lambda: nth(2, lambda w: F.embedding(EMPTY, w).square(), t([[1]])), "cannot reshape"),
+        lambda: nth(2, lambda w: F.embedding(EMPTY, w).square(), t([[1]])),
+        "cannot reshape",
+    ),
     "logcumsumexp": (lambda: tangent(lambda x: x.logcumsumexp(1), t([[]])), "non-zero size"),
     "lstsq": (
         lambda: vmap(lambda a, b: linalg.lstsq(a, b)[0], 1)(torch.ones(2, 4, 1), torch.ones(2, 4)),
-        "should match"),
-    "solve": (
-        lambda: vmap(linalg.solve)(EYE.expand(2, 2, 2, 2), EYE), "Incompatible"),
+        "should match",
+    ),
+    "solve": (lambda: vmap(linalg.solve)(EYE.expand(2, 2, 2, 2), EYE), "Incompatible"),
     "solve, forward under vmap": (
         lambda: vmap(lambda *ts: jvp(partial(linalg.solve, left=False), ONES, ts)[1])(
-            *(one.expand(4, *one.shape) for one in ONES)),
-        "different size"),
+            *(one.expand(4, *one.shape) for one in ONES)
+        ),
+        "different size",
+    ),
     "cdist, batched and differentiated": (
         lambda: backward(
-            lambda v: pulled(partial(torch.cdist, x2=t([[[1]]]), p=2.0), t([[[2]]]), v), t([[[[1]]]])),
-        "invalid gradient"),
+            lambda v: pulled(partial(torch.cdist, x2=t([[[1]]]), p=2.0), t([[[2]]]), v),
+            t([[[[1]]]]),
+        ),
+        "invalid gradient",
+    ),
     "complex eigh, reverse over forward": (
         lambda: reverse_over_forward(lambda a: linalg.eigh(a)[1].abs(), t([[1]], c128)),
-        "specified up to multiplication"),
+        "specified up to multiplication",
+    ),
     "complex eigh, batched and differentiated": (
         lambda: eigh_pullbacks(t([[[1]], [[1]]], c128).requires_grad_()),
-        "isFloatingType"),
+        "isFloatingType",
+    ),
     "matrix_exp of an empty batch": (
         lambda: stacked_gradient(
-            partial(backward, torch.matrix_exp, create_graph=True), torch.ones(0, 1, 1).requires_grad_()),
-        "as_strided"),
+            partial(backward, torch.matrix_exp, create_graph=True),
+            torch.ones(0, 1, 1).requires_grad_(),
+        ),
+        "as_strided",
+    ),
     "max_pool2d's decomposition": (
         lambda: decomposed(aten.max_pool2d_with_indices)(torch.ones(0, 1, 4, 4), [2, 2]),
-        "cannot reshape"),
-}  # fmt: skip
+        "cannot reshape",
+    ),
+}
 
 
 @pytest.mark.parametrize("name", RAISES)
@@ -313,8 +411,12 @@ SPECIALISED = {
     "complex mean": (aten.mean.dim, [3], c128, [[0]]),
     "adaptive_avg_pool2d": (aten._adaptive_avg_pool2d.default, [1, 5, 7], f32, [[3, 2]]),
     "max_pool2d": (
-        aten.max_pool2d_with_indices.default, [1, 5, 7], f32, [[2, 2], [3, 3], [0, 0], [2, 2], True]),
-}  # fmt: skip
+        aten.max_pool2d_with_indices.default,
+        [1, 5, 7],
+        f32,
+        [[2, 2], [3, 3], [0, 0], [2, 2], True],
+    ),
+}
 
 
 @pytest.mark.parametrize("name", SPECIALISED)

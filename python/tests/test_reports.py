@@ -45,8 +45,8 @@ def test_a_script_runs_in_a_new_process_and_passes_once_the_fault_is_fixed(repor
     assert "AssertionError" in result.stderr
     assert "expected" in result.stdout
 
-    assert "fault = 'factor'" in script
-    exec(script.replace("fault = 'factor'", "fault = None"), {})
+    assert "cube('factor')" in script
+    exec(script.replace("cube('factor')", "cube(None)"), {})
 
 
 def test_importing_gradvet_imports_no_tensor_library(python):

@@ -149,10 +149,9 @@ impl<'a> Shrinker<'_, 'a> {
         sizes.sort_unstable();
         sizes.dedup();
         sizes.into_iter().any(|size| {
-            let mut starts = match self.focus(axes) {
-                Some(focus) => vec![focus.saturating_sub(size / 2), 0],
-                None => vec![0, old - size],
-            };
+            let around = self.focus(axes).map_or(0, |at| at.saturating_sub(size / 2));
+            let mut starts = vec![around.min(old - size), 0, old - size];
+            starts.truncate(if starts[0] == old - size { 2 } else { 3 });
             starts.dedup();
             starts.into_iter().any(|start| {
                 let point = (!self.spent())

@@ -17,6 +17,9 @@ const MIN_TILE: usize = 64;
 /// threads, so that its rounding never varies.
 const BATCH_PARTS: usize = 8;
 
+/// Takes the number of its first block, the blocks to fill, and scratch space.
+type Fill<'a, T> = &'a (dyn Fn(usize, &mut [T], &mut [T]) + Sync);
+
 /// One spatial axis: output `o` and tap `k` meet input `o · stride + k · dilation - padding`.
 #[derive(Clone, Copy, Debug)]
 pub struct Axis {
@@ -264,12 +267,7 @@ impl Plan<'_> {
     }
 
     /// Calls `fill(first block, blocks, scratch)` on parts of `out`, which holds blocks of `role`.
-    fn split<T: Value>(
-        &self,
-        role: Role,
-        out: &mut [T],
-        fill: &(dyn Fn(usize, &mut [T], &mut [T]) + Sync),
-    ) {
+    fn split<T: Value>(&self, role: Role, out: &mut [T], fill: Fill<'_, T>) {
         let Geometry { batch, groups, .. } = *self.geometry;
         let products = (batch * groups * self.areas[2]).saturating_mul(self.block(Role::Weight));
         // A multiplication inside a matrix product costs about an eighth of an elementwise one.

@@ -85,7 +85,7 @@ def _pad(shape: Sequence[int], padding: Sequence[Sequence[int]], x: Any, fill: A
 def arithmetic(
     name: str, params: Mapping[str, Any], inputs: Sequence[Any], outputs: Sequence[Any]
 ) -> Kernel | None:
-    """A primitive that IEEE 754 defines, or a sum of such, given the types that it takes and gives."""
+    """A primitive that IEEE 754 defines, or a sum of such, given its types."""
     if not inputs or not outputs:
         return None
     given, wanted = inputs[0].dtype, outputs[0].dtype
@@ -105,7 +105,7 @@ def arithmetic(
         case "reduce_sum" if is_float or is_complex:
             return lambda x: np.asarray(x.astype(working).sum(tuple(params["axes"])), wanted)
         case "dot_general" if (is_float or is_complex) and given == inputs[1].dtype == wanted:
-            left, right, result = _subscripts(*params["dimension_numbers"], inputs)
+            left, right, result = _subscripts(inputs, *params["dimension_numbers"])
             return lambda a, b: np.asarray(
                 np.einsum(a.astype(working), left, b.astype(working), right, result), wanted
             )
@@ -113,7 +113,7 @@ def arithmetic(
 
 
 def _subscripts(
-    summed: Sequence[Sequence[int]], batch: Sequence[Sequence[int]], inputs: Sequence[Any]
+    inputs: Sequence[Any], summed: Sequence[Sequence[int]], batch: Sequence[Sequence[int]]
 ) -> tuple[list[int], list[int], list[int]]:
     """The result of `dot_general` has the batch axes, then each operand's free ones."""
     left = list(range(inputs[0].ndim))

@@ -58,7 +58,7 @@ class Stepwise:
         return len(self._values) - 1
 
     def _inline(self, closed: Any, arguments: Sequence[int], steps: list[_Step]) -> list[int]:
-        """Appends the steps of `closed` and of all that it calls, and returns its results' slots."""
+        """Appends the steps of `closed` and of what it calls, and returns its results' slots."""
         jaxpr = getattr(closed, "jaxpr", closed)
         slots = dict(zip(jaxpr.invars, arguments, strict=True))
         for variable, value in zip(jaxpr.constvars, getattr(closed, "consts", ()), strict=True):

@@ -46,6 +46,7 @@ def _open(value: Any) -> Node | None:
     """Opens a plain container, or a class that is registered as a pytree."""
     if type(value) in (tuple, list, dict) or jax.tree_util.all_leaves([value]):
         return open_container(value)
+    shape: Any
     pairs, shape = jax.tree_util.tree_flatten_with_path(value, lambda child: child is not value)
     if not pairs:
         return None

@@ -24,7 +24,9 @@ def apply(f: Flat, transform: Transform) -> Flat:
         case "tracked":
             return lambda xs: jax.vjp(partial(f, xs, wrt), *pick(xs, wrt))[0]
         case "vmap":
-            mapped = jax.vmap(lambda *xs: tuple(f(xs)), in_axes=transform.axes)
+            mapped: Callable[..., Sequence[Array]] = jax.vmap(
+                lambda *xs: tuple(f(xs)), in_axes=transform.axes
+            )
             return lambda xs: mapped(*xs)
     return rewired(f, transform)
 

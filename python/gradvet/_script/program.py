@@ -1,6 +1,7 @@
 """Writes Python values back as source code, with the definitions that they need."""
 
 import ast
+import dataclasses
 import functools
 import keyword
 import math
@@ -14,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from gradvet._script import steps
 from gradvet._script.source import find_source
 
 
@@ -125,6 +127,11 @@ class Program:
         if isinstance(value, MethodType | BuiltinMethodType) and value.__self__ is not None:
             return f"{self.expression(value.__self__)}.{value.__name__}"
         source = find_source(value) if isinstance(value, FunctionType | type) else None
+        if source is None and isinstance(value, type) and hasattr(value, "_fields"):
+            own = self.claim(value, name or value.__name__)
+            make = f"{self.module('collections')}.namedtuple"
+            self.add(f"{own} = {self.call(make, [value.__name__, value._fields])}")
+            return own
         if source is None:
             return None
         node = source.node
@@ -163,6 +170,10 @@ class Program:
             return self.call(make, value if hasattr(kind, "_fields") else [list(value)])
         if isinstance(value, dict) and kind.__module__ == "collections":
             return self.expression(dict(value))
+        if dataclasses.is_dataclass(kind):
+            # It may hold the function's arguments, so it is made where it is used.
+            fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(kind)}
+            return self.call(self.expression(steps.instance), [kind, fields])
         if not _is_installed(kind.__module__) and hasattr(value, "__dict__"):
             return self.rebuilt(value, name, vars(value))
         try:

@@ -99,7 +99,7 @@ def _likeness(code: CodeType, node: ast.FunctionDef | ast.Lambda) -> tuple[int, 
     """Tells apart lambdas on one line, by how many of the code's columns each one's body spans."""
     body = node.body if isinstance(node, ast.Lambda) else node
     first, last = (body.lineno, body.col_offset), (body.end_lineno, body.end_col_offset)
-    positions = getattr(code, "co_positions", tuple)()
+    positions: Any = getattr(code, "co_positions", tuple)()
     inside = sum(first <= (line, column or 0) < last for line, _, column, _ in positions if line)
     return inside, body.col_offset
 

@@ -20,6 +20,14 @@ def leaves(value: Any) -> list[Any]:
     return [value] if hasattr(value, "shape") else []
 
 
+def instance(kind: type[Any], fields: Mapping[str, Any]) -> Any:
+    """A dataclass with these fields, whatever its constructor takes."""
+    made = object.__new__(kind)
+    for name, value in fields.items():
+        object.__setattr__(made, name, value)
+    return made
+
+
 def restricted(f: Flat, xs: list[Any], wrt: list[int], outputs: list[int]) -> Callable[..., Any]:
     """Some outputs of f, as a function of some of its inputs."""
 

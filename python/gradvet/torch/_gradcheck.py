@@ -135,7 +135,7 @@ class _Demanded(Subject):
         """Runs the backward pass with every cotangent undefined, which only PyTorch can do."""
         __tracebackhide__ = True
         xs = self.given.copies(self.given.differentiable)
-        undefined = torch._C._functions.UndefinedGrad  # type: ignore[attr-defined]
+        undefined: Any = torch._C._functions.UndefinedGrad
         ys = [undefined()(y) for y in self.flat(xs) if y.requires_grad]
         try:
             wrt, seeds = [x for x in xs if x.requires_grad], [torch.zeros_like(y) for y in ys]

@@ -33,7 +33,7 @@ def reverse(
     wrt: list[int],
     outputs: list[int],
     axes: list[int | None] | None = None,
-    **options: bool,
+    **options: Any,
 ) -> Flat:
     """(inputs, cotangents) -> gradients, by torch.autograd.grad with these options."""
 

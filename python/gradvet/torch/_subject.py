@@ -5,7 +5,7 @@ import dataclasses
 import functools
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -49,9 +49,12 @@ def session() -> Iterator[contextlib.ExitStack]:
         yield undo
 
 
-def _stance(stance: str) -> contextlib.AbstractContextManager[Any]:
+def _stance(
+    stance: Literal["force_eager", "eager_on_recompile"],
+) -> contextlib.AbstractContextManager[Any]:
     if "torch._dynamo" in sys.modules and hasattr(torch.compiler, "set_stance"):
-        return torch.compiler.set_stance(stance)
+        scope: contextlib.AbstractContextManager[Any] = torch.compiler.set_stance(stance)
+        return scope
     return contextlib.nullcontext()
 
 
@@ -247,7 +250,7 @@ class Subject(TorchFunction):
     @property
     def origin(self) -> Origin:
         """What writes the script for a finding."""
-        reference = self.reference and self.reference._call.fn
+        reference = self.reference._call.fn if self.reference else None
         copied = frozenset(self._in_place)
         return Origin(self._call, self.given, reference, self.manner, copied, self._draws)
 

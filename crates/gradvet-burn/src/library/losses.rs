@@ -2,7 +2,8 @@
 
 use super::call::prelude::*;
 use burn::nn::loss::{
-    CrossEntropyLossConfig, HuberLossConfig, KLDivLossConfig, LpLossConfig, MseLoss, Reduction,
+    CrossEntropyLossConfig, HuberLossConfig, KLDivLoss, KLDivLossConfig, LpLossConfig, MseLoss,
+    Reduction,
 };
 
 /// An entry for the loss module `$loss`, which has burn's usual two `forward` methods.
@@ -26,9 +27,7 @@ pub(super) fn entries() -> Vec<Entry> {
             c.single("delta")?
         )
         .init()),
-        loss!("kl_div", "KLDivLoss", |c| KLDivLossConfig::new()
-            .with_log_target(c.get("log_target")?)
-            .init()),
+        loss!("kl_div", "KLDivLoss", |c| kl_div(c)?),
         entry!(
             "cross_entropy",
             "nn::loss::CrossEntropyLoss",
@@ -47,6 +46,15 @@ fn reduction(c: &Call) -> Result<Option<Reduction>> {
         "batchmean" => Some(Reduction::BatchMean),
         _ => return Err(c.unsupported("reduction")),
     })
+}
+
+/// burn documents that the target is a distribution, and clamps one that is not.
+fn kl_div(c: &Call) -> Result<KLDivLoss> {
+    let (log_target, target) = (c.get("log_target")?, c.args.tensor("target")?.download()?);
+    let outside = |&p: &f64| !p.is_nan() && !(0.0..=1.0).contains(&p);
+    let is_valid = log_target || !target.values().iter().any(outside);
+    require(is_valid, "target that is no probability")?;
+    Ok(KLDivLossConfig::new().with_log_target(log_target).init())
 }
 
 fn cross_entropy(c: &Call, logits: Tensor<2>) -> Result<Value> {

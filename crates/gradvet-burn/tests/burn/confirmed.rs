@@ -4,8 +4,10 @@
 //! test fails, and the fault comes off the list.
 
 use burn::linalg;
+use burn::module::Param;
+use burn::nn::RmsNorm;
 use burn::tensor::ops::{ConvOptions, GridSampleOptions};
-use burn::tensor::{Bool, Device, Tensor, TensorData, activation, module};
+use burn::tensor::{Bool, DType, Device, IndexingUpdateOp, Tensor, TensorData, activation, module};
 
 fn device() -> Device {
     Device::flex().autodiff()
@@ -84,7 +86,48 @@ fn gradients_that_keep_the_broadcast_shape() {
 }
 
 #[test]
+fn gradients_at_special_points() {
+    let diagonal = |at: usize| {
+        if at.is_multiple_of(5) && at < 15 {
+            1.
+        } else {
+            0.
+        }
+    };
+    let singular = tensor(&std::array::from_fn::<_, 16, _>(diagonal), [1, 4, 4]);
+    let cofactors = gradient(singular, linalg::det::<3, 2, 1>);
+    wrong(vec![cofactors[15].abs()], &[0.], &[1.]);
+    let tied = |x: Tensor<1>| {
+        let first = Tensor::from_data([0i64], &device());
+        x.clone().scatter(0, first, x, IndexingUpdateOp::Max)
+    };
+    wrong(gradient(tensor(&[1.], [1]), tied), &[2.], &[1.]);
+}
+
+#[test]
+fn f64_gets_constants_of_f32() {
+    let one = || Tensor::<1>::from_data([1.0], (&device(), DType::F64));
+    let first = |tensor: Tensor<1>| tensor.into_data().iter::<f64>().next().unwrap();
+    let x = one().require_grad();
+    let third = first(x.grad(&(x.clone() / 3.0).backward()).unwrap());
+    assert_eq!(third, f64::from(1f32 / 3.));
+    let swish = first(activation::hard_swish(one()));
+    assert!((1e-8..1e-7).contains(&(swish - 2. / 3.).abs()), "{swish}");
+    let gamma = Param::from_tensor(one());
+    let norm = first(RmsNorm { gamma, epsilon: 2. }.forward(one()));
+    assert!(
+        (1e-9..1e-7).contains(&(norm - 3f64.sqrt().recip()).abs()),
+        "{norm}"
+    );
+}
+
+#[test]
 fn values() {
+    wrong(
+        flat(tensor(&[f32::NAN, 2.], [2]).median(0)),
+        &[2.],
+        &[f32::NAN],
+    );
     let (zero, nan) = (tensor(&[0.], [1]), tensor(&[f32::NAN], [1]));
     wrong(flat(zero.clone().max_pair(nan.clone())), &[0.], &[f32::NAN]);
     wrong(flat(zero.min_pair(nan)), &[0.], &[f32::NAN]);
@@ -95,16 +138,17 @@ fn panics_on_empty_tensors() {
     fn empty<const D: usize>(shape: [usize; D]) -> Tensor<D> {
         Tensor::zeros(shape, &device())
     }
-    let calls: [fn(); 5] = [
+    let calls: [fn(); 6] = [
         || drop(empty([0]).unsqueeze_dim::<2>(0)),
         || drop(Tensor::stack::<2>(vec![empty([0])], 0)),
         || drop(linalg::outer::<1, 2, _>(empty([1]), empty([0]))),
         || drop(empty([0, 3]).cross(empty([0, 3]), 1)),
         || drop(empty([0, 3]).bool().any_dim(1)),
+        || drop(empty([0, 3]).bool().all_dim(1)),
     ];
     assert_eq!(
         calls.map(|call| std::panic::catch_unwind(call).is_err()),
-        [true; 5]
+        [true; 6]
     );
 }
 

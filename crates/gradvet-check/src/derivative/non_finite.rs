@@ -2,8 +2,10 @@
 
 use super::Scaling;
 use super::confirm::Refutation;
+use super::line::Line;
 use super::site::{Mode, Parts, Projection, Site, restricted, support};
 use super::subgradient::{has_kink, smooth_slope};
+use super::window::{self, Noise, Window};
 use crate::precision::largest;
 use crate::{Array, Rng};
 
@@ -24,6 +26,22 @@ pub(super) fn places(arrays: &[Array]) -> Vec<(usize, usize)> {
     arrays.iter().enumerate().flat_map(of_part).collect()
 }
 
+/// Next to a removable singularity, a formula may cancel to exactly 0. Its slope shows further out.
+fn beyond_cancellation(
+    site: &Site<'_>,
+    projection: &Projection,
+    near: Window,
+    rng: &mut Rng,
+) -> Window {
+    let (line, format) = (Line::new(site, projection), site.valued.format());
+    let width = format.epsilon().powf(0.2) * line.unit;
+    let far = near
+        .flat
+        .then(|| window::measure(&line, Noise::of(format), width, rng));
+    let clear = |far: &Window| far.radius() < 1e-3 * far.slope.abs();
+    far.flatten().filter(clear).unwrap_or(near)
+}
+
 /// Refutes a projection whose claim is not finite, if the function is smooth and its slope is
 /// well within the dtype's range.
 pub(super) fn refute(
@@ -39,6 +57,7 @@ pub(super) fn refute(
         return None;
     }
     let window = smooth_slope(site, projection, rng)?;
+    let window = beyond_cancellation(site, projection, window, rng);
     let size = (window.slope.abs() + window.error)
         / largest(projection.seed_and_other(mode).1.iter().flatten());
     let fits = size
@@ -85,7 +104,7 @@ fn narrowed(site: &Site<'_>, mode: Mode, projection: &Projection) -> Projection 
     let mut places = support(seed);
     let rise = |places: &[(usize, usize)]| {
         let candidate = with_seed(restricted(seed, places));
-        let line = super::line::Line::new(site, &candidate);
+        let line = Line::new(site, &candidate);
         line.rise(&line.point(0.125)).map_or(0.0, f64::abs)
     };
     while places.len() > 1 {

@@ -15,7 +15,8 @@ const STANDARD_ERRORS: f64 = 6.0;
 const NARROWEST: f64 = 2.0 * SIDE as f64;
 /// How far past its reach a line is followed, which only pays where it is straight.
 const FARTHEST: f64 = 1048576.0;
-/// Residuals that fall by this factor as windows widen are no noise, but a pole at the origin.
+/// Residuals larger than the function, which fall by this factor as windows widen, are no noise
+/// but a pole at the origin.
 const POLE: f64 = 256.0;
 
 /// The slope that one window shows.
@@ -209,7 +210,8 @@ pub(super) fn widen(
         let Some(window) = fitted(width, &samples, rounding.max(earlier)) else {
             break;
         };
-        if windows[0].scatter > POLE * window.scatter.max(rounding) {
+        if windows[0].scatter > (POLE * window.scatter.max(rounding)).max(line.height + line.length)
+        {
             return Vec::new();
         }
         if (window.slope - best.slope).abs() > window.radius() + best.radius() {

@@ -23,7 +23,7 @@ impl Plan<'_> {
         fill: &Fill,
         options: &GradcheckOptions,
     ) -> CheckResult {
-        let mut tally = Tally::new(check);
+        let mut tally = Tally::new(check).allowing(self.given.view.session.allowance.relative);
         let mut recipes = vec![steps.to_vec(); if options.fast_mode { 1 } else { 2 }];
         if options.check_undefined_grad && steps == [REVERSE] && self.given.varying.len() > 1 {
             recipes.extend(

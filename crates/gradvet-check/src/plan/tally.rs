@@ -12,6 +12,8 @@ pub(crate) struct Tally {
     /// For each block, the finest resolution at any point, and whether it was rightly zero at one.
     blocks: BTreeMap<Block, (f64, bool)>,
     kinked: BTreeSet<Block>,
+    /// The coarsest resolution that passes.
+    coarsest: f64,
 }
 
 impl Tally {
@@ -22,7 +24,16 @@ impl Tally {
             unsupported: None,
             blocks: BTreeMap::new(),
             kinked: BTreeSet::new(),
+            coarsest: COARSEST_RESOLUTION,
         }
+    }
+
+    /// For a caller who allows this relative error, and so has asked for a coarse resolution.
+    pub fn allowing(mut self, relative: f64) -> Self {
+        /// A resolution is twice the tolerance, of terms that may be larger than their sum.
+        const WIDENING: f64 = 16.0;
+        self.coarsest += WIDENING * relative;
+        self
     }
 
     pub fn check(&self) -> Check {
@@ -80,8 +91,7 @@ impl Tally {
 
     /// The blocks that no point has resolved.
     pub fn unresolved(&self) -> impl Iterator<Item = Block> {
-        let open =
-            |(_, (finest, zero)): &(&Block, &(f64, bool))| !zero && *finest > COARSEST_RESOLUTION;
+        let open = |(_, (finest, zero)): &(&Block, &(f64, bool))| !zero && *finest > self.coarsest;
         self.blocks.iter().filter(open).map(|(block, _)| *block)
     }
 
@@ -95,6 +105,7 @@ impl Tally {
             agreed,
             unsupported,
             blocks,
+            coarsest,
             ..
         } = self;
         // A wrong answer matters more than an error.
@@ -121,7 +132,7 @@ impl Tally {
             let resolved = blocks
                 .values()
                 .map(|&(finest, _)| finest)
-                .filter(|&finest| finest <= COARSEST_RESOLUTION);
+                .filter(|&finest| finest <= coarsest);
             result.resolution = resolved.reduce(f64::max).filter(|_| kinked.is_empty());
             if !kinked.is_empty() {
                 result.note(

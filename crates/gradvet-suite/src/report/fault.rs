@@ -121,6 +121,12 @@ impl Fault {
         }
     }
 
+    /// The name of the input in which a derivative is wrong.
+    pub(crate) fn wrong_input(&self) -> Option<&str> {
+        let (_, input) = self.finding.entry.as_ref()?.label.rsplit_once("/ d ")?;
+        input.split(['[', ' ']).next()
+    }
+
     fn nature(&self) -> Nature {
         let Finding {
             verdict,
@@ -133,16 +139,13 @@ impl Fault {
         let Some(entry) = entry.as_ref().filter(|_| *verdict == Verdict::Fail) else {
             return Nature::Said(*verdict, gist(message));
         };
-        match (cause, entry.label.rsplit_once("/ d ")) {
+        match (cause, self.wrong_input()) {
             _ if !entry.got.is_finite() => Nature::NotFinite,
             _ if !entry.expected.is_finite() => Nature::Finite,
             (Some(cause @ (Cause::InvalidSubgradient | Cause::CutGraph | Cause::Library)), _) => {
                 Nature::Caused(*cause)
             }
-            (_, Some((_, input))) => {
-                let name = input.split(['[', ' ']).next().unwrap_or(input);
-                Nature::Derivative(name.to_owned())
-            }
+            (_, Some(name)) => Nature::Derivative(name.to_owned()),
             _ => Nature::Broken(*claim),
         }
     }

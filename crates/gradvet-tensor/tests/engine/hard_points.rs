@@ -146,7 +146,8 @@ fn the_angle_of_a_real_number_follows_its_sign_bit() -> Result<()> {
 fn exponentials_are_within_a_few_ulp_over_their_whole_range() -> Result<()> {
     let wide = linspace(-700.0, 700.0, 20_001, DType::F64)?;
     let x = cat(&[&wide * 1e-9, &wide * 1e-2, &wide * 0.12, wide], 0)?;
-    let cases: [(Function, fn(f64) -> f64); 3] = [
+    type Exact = fn(f64) -> f64;
+    let cases: [(Function, Exact); 3] = [
         (&|x| x.exp(), f64::exp),
         (&|x| x.tanh(), f64::tanh),
         (&|x| x.sigmoid(), |x| 1.0 / (1.0 + (-x).exp())),

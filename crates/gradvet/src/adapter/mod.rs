@@ -204,7 +204,7 @@ fn on_tape(partial: &Partial, cotangents: &[Tensor], backward: Backward) -> Resu
         let or_zeros = |(gradient, leaf): (Option<Tensor>, &Tensor)| match (gradient, batch) {
             (Some(gradient), _) => Ok(gradient),
             (None, None) => leaf.zeros_like(),
-            (None, Some(size)) => leaf.zeros_like()?.expand(&[&[size], leaf.shape()].concat()),
+            (None, Some(size)) => leaf.zeros_like()?.expand([&[size], leaf.shape()].concat()),
         };
         gradients
             .into_iter()

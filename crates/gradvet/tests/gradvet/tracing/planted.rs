@@ -211,7 +211,7 @@ fn a_branch_that_evades_its_guard() {
                 x.sin()
             }
         },
-        &random(3, 0),
+        random(3, 0),
     )
     .unwrap();
     assert_eq!(report.verdict(Check::Trace), Some(Verdict::Pass));
@@ -242,7 +242,7 @@ fn an_alias_that_survives_in_the_graph() {
 fn a_function_that_traces_differently() {
     let two_faced = |x: Tensor| if x.is_contiguous() { x.sin() } else { x.cos() };
     assert_named(
-        check_trace(two_faced, &random(3, 0)).unwrap().findings(),
+        check_trace(two_faced, random(3, 0)).unwrap().findings(),
         &["The graph of the function, against the eager call"],
     );
 }
