@@ -6,7 +6,7 @@ use crate::derivative::{Depth, Scaling};
 use crate::explore::{Axis, Explorer, Point, axes, companions, element_count, resized};
 use crate::outcome::{Fault, Outcome};
 use crate::plan::{Fill, Trial};
-use crate::{Input, Rng};
+use crate::{Array, Input, Rng};
 use std::mem::replace;
 
 /// The work that shrinking may take, in elements evaluated: some 30,000 calls on small inputs,
@@ -110,6 +110,25 @@ impl<'a> Shrinker<'_, 'a> {
             match self.fault_at(&self.base.clone(), &self.trial.clone(), false) {
                 Some(fault) => (self.fault, self.earlier) = (fault, Vec::new()),
                 None => (self.base, self.trial, self.fault) = earlier,
+            }
+        }
+    }
+
+    /// Looks again a few times, if the fault was put down to several elements together: two wrong
+    /// entries may have hidden each other from the bisection.
+    fn isolate(&mut self) {
+        const LOOKS: usize = 4;
+        let moving = |fault: &Fault| {
+            let direction = fault.finding.probe.iter().flat_map(|it| &it.direction);
+            let count = |part: &Array| part.values().iter().filter(|u| **u != 0.0).count();
+            direction.map(count).sum::<usize>()
+        };
+        for _ in 0..LOOKS {
+            if moving(&self.fault) > 1
+                && let Some(fault) = self.fault_at(&self.base.clone(), &self.trial.clone(), false)
+                && moving(&fault) < moving(&self.fault)
+            {
+                self.fault = fault;
             }
         }
     }
@@ -283,5 +302,6 @@ pub(crate) fn shrink<'a>(
         }
     }
     shrinker.confirm();
+    shrinker.isolate();
     shrinker.fault
 }

@@ -17,6 +17,9 @@ from gradvet._native import Array
 # More than the samples of any one operator, whose tests run one after another.
 _KEPT_CALLS = 64
 
+# JAX keeps every trace, so its caches are emptied after this many operators.
+_KEPT_OPERATORS = 16
+
 
 class Operator(JaxFunction):
     """One call of one operator, with 64-bit types on."""
@@ -45,9 +48,14 @@ class Jax(Library):
 
     def __init__(self) -> None:
         self._calls = functools.lru_cache(_KEPT_CALLS)(super().function_json)
+        self._operators: set[str] = set()
 
     def function_json(self, op: str, variant: str, sample: str) -> Function:
         """Tracing is most of the cost, so calls with equal options share their programs."""
+        self._operators.add(op)
+        if len(self._operators) > _KEPT_OPERATORS:
+            self._operators.clear()
+            jax.clear_caches()  # type: ignore[no-untyped-call]
         return self._calls(op, variant, sample)
 
     def implementations(self, op: Op) -> Sequence[Implementation]:

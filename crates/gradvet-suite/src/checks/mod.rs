@@ -282,12 +282,9 @@ impl Trial<'_> {
         faults.retain(|it| it.finding.verdict == unshrunk.finding.verdict);
         let only = (faults.len() == 1).then_some(0);
         let same = faults.iter().position(|it| it.kind() == unshrunk.kind());
-        let about = |it: &Fault| {
-            it.wrong_input()
-                .is_some_and(|name| unshrunk.wrong_input() == Some(name))
-        };
+        let alike = |it: &Fault| it.finding.transforms == unshrunk.finding.transforms;
         Ok(same
-            .or_else(|| faults.iter().position(about))
+            .or_else(|| faults.iter().position(alike))
             .or(only)
             .map_or_else(|| unshrunk.clone(), |at| faults.swap_remove(at)))
     }

@@ -122,7 +122,7 @@ impl Fault {
     }
 
     /// The name of the input in which a derivative is wrong.
-    pub(crate) fn wrong_input(&self) -> Option<&str> {
+    fn wrong_input(&self) -> Option<&str> {
         let (_, input) = self.finding.entry.as_ref()?.label.rsplit_once("/ d ")?;
         input.split(['[', ' ']).next()
     }
