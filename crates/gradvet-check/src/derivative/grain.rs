@@ -158,7 +158,11 @@ impl Site<'_> {
             .into_iter()
             .rev()
             .filter(|format| format.epsilon() > own.epsilon() && !is_half(own));
-        let format = coarser.find(|&format| (0..2).any(|_| self.rounds_to(format, 1.0, rng)));
+        let mut seen = |format, tries| (0..tries).any(|_| self.rounds_to(format, 1.0, rng));
+        // Half precision would blunt every judgement, and a fast wave can look like its treads by
+        // chance, so it must be seen twice.
+        let format =
+            coarser.find(|&format| seen(format, 2) && (!is_half(format) || seen(format, 6)));
         let floating =
             format.is_some_and(|format| (0..2).any(|_| self.rounds_to(format, 1.0 / 512.0, rng)));
         let inner = InnerPrecision {
