@@ -55,7 +55,7 @@ class Jax(Library):
         self._operators.add(op)
         if len(self._operators) > _KEPT_OPERATORS:
             self._operators.clear()
-            jax.clear_caches()  # type: ignore[no-untyped-call]
+            jax.clear_caches()
         return self._calls(op, variant, sample)
 
     def implementations(self, op: Op) -> Sequence[Implementation]:
