@@ -6,7 +6,7 @@ times on a few numbers. Single primitives compile sooner, and recur from one pro
 
 import functools
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -14,8 +14,7 @@ import numpy as np
 from jax.extend.core import Literal
 
 from gradvet._jax import control_flow, host_primitives
-
-Kernel = Callable[..., Any]
+from gradvet._jax.host_primitives import Kernel
 
 QUICK_COMPILE = {"xla_backend_optimization_level": 0, "xla_llvm_disable_expensive_passes": True}
 

@@ -64,12 +64,11 @@ def check_decomposition(
                 )
                 if isinstance(canonical, set):
                     tracing.check_aliases(outcome, canonical, flats, call.inputs)
-            if outcome := outcomes.get("decomposition"):
-                values.check_values(outcome, call, decomposition)
+            here = outcomes.get("decomposition") or Outcome("decomposition", options.seed)
+            if outcomes.keys() & {"decomposition", "dynamic-shapes"}:
+                values.check_values(here, call, decomposition)
             if outcome := outcomes.get("dynamic-shapes"):
                 # One that is wrong at the given sizes too is for `decomposition` to report.
-                here = Outcome("decomposition", options.seed)
-                values.check_values(here, call, decomposition)
                 right = decomposition if here.verdict == "fail" else op
                 sizes.check_sizes(outcome, call, decomposition, right)
     results = [outcome.stored() for outcome in outcomes.values()]
