@@ -128,6 +128,8 @@ def test_a_size_at_which_an_index_is_out_of_bounds_is_outside_the_domain():
         lambda x: jnp.einsum("bi,bj->bji", x[::2], jnp.pad(x[1:, ::-1], ((0, 0), (2, 1)))),
         lambda x: jax.lax.pad(jnp.concatenate(jnp.split(x, [1], 1)[::-1], 1), 1.0, [(1, 0, 2)] * 2),
         lambda x: jax.nn.softmax(jnp.where(x > 0, x, -x * x) / jnp.arange(1, 4)).T,
+        lambda x: jax.lax.cumsum(x, 1, reverse=True).min(0) + jnp.maximum(x, 0).cumsum(0),
+        lambda x: jax.scipy.special.erf(x) * (x > 0).any(1) + jnp.tanh(x) * (x > -1).all(),
     ],
 )
 @pytest.mark.parametrize("plain", [True, False])
@@ -141,3 +143,34 @@ def test_a_program_gives_the_same_a_primitive_at_a_time(fn, plain):
     for got, expected in zip(stepwise, jax.jit(both)(x), strict=True):
         assert got.dtype == expected.dtype
         np.testing.assert_allclose(got, expected, rtol=1e-4, atol=1e-5)
+
+
+@pytest.mark.parametrize("mode", ["fill", "clip"])
+@pytest.mark.parametrize("dtype", [jnp.float32, jnp.bfloat16])
+@pytest.mark.parametrize(
+    "place",
+    [
+        lambda i: i,
+        lambda i: (i[0], i[1], i[2]),
+        lambda i: (slice(None), i[:, None], i),
+        lambda i: (i, slice(1, 3), i[::-1]),
+        lambda i: (..., i[1]),
+    ],
+)
+def test_indexing_on_the_host_gives_what_xla_gives(place, dtype, mode):
+    x = np.random.randint(-9, 9, (2, 4, 3, 5)).astype(dtype)
+    positions = np.array([[2, 0, 7], [-1, 1, -6]], "int32")
+
+    def read_and_write(x, i):
+        at = x.at[place(i)]
+        read = at.get(mode=mode, fill_value=-20)
+        return read, at.add(read, mode=mode), at.set(3, mode=mode)
+
+    def every_way(x, i):
+        mapped = jax.vmap(read_and_write)(x, i)
+        shared = jax.vmap(read_and_write, (0, None))(x, i[0])
+        return jax.tree.leaves([read_and_write(x[0], i[0]), mapped, shared])
+
+    stepwise = Stepwise(jax.make_jaxpr(every_way)(x, positions), plain=False)([x, positions])
+    for got, expected in zip(stepwise, jax.jit(every_way)(x, positions), strict=True):
+        np.testing.assert_array_equal(got, expected, strict=True)

@@ -32,6 +32,15 @@ _EXACT_ON_REALS: dict[str, Kernel] = {
     "ge": np.greater_equal,
     "abs": np.abs,
     "square": np.square,
+    "max": np.maximum,
+    "min": np.minimum,
+}
+
+_EXACT_REDUCTIONS: dict[str, Any] = {
+    "reduce_max": np.maximum,
+    "reduce_min": np.minimum,
+    "reduce_and": np.bitwise_and,
+    "reduce_or": np.bitwise_or,
 }
 
 
@@ -104,6 +113,15 @@ def arithmetic(
             return lambda x: np.asarray(x, wanted)
         case "reduce_sum" if is_float or is_complex:
             return lambda x: np.asarray(x.astype(working).sum(tuple(params["axes"])), wanted)
+        case "cumsum" if is_float or is_complex:
+            axis = params["axis"]
+            order = (*[slice(None)] * axis, slice(None, None, -1 if params["reverse"] else 1))
+            return lambda x: np.asarray(x[order].astype(working).cumsum(axis)[order], wanted)
+        case _ if name in _EXACT_REDUCTIONS and inputs[0].size and not is_complex:
+            reduce = _EXACT_REDUCTIONS[name].reduce
+            return lambda x: np.asarray(reduce(x.astype(working), tuple(params["axes"])), wanted)
+        case "bitcast_convert_type" if given.itemsize == wanted.itemsize:
+            return lambda x: np.asarray(x).view(wanted)
         case "dot_general" if (is_float or is_complex) and given == inputs[1].dtype == wanted:
             left, right, result = _subscripts(inputs, *params["dimension_numbers"])
             return lambda a, b: np.asarray(

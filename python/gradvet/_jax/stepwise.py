@@ -13,7 +13,7 @@ import jax
 import numpy as np
 from jax.extend.core import Literal
 
-from gradvet._jax import control_flow, host_primitives
+from gradvet._jax import control_flow, host_indexing, host_primitives
 from gradvet._jax.host_primitives import Kernel
 
 QUICK_COMPILE = {"xla_backend_optimization_level": 0, "xla_llvm_disable_expensive_passes": True}
@@ -24,9 +24,9 @@ _ELEMENTWISE = frozenset(
     """abs acos acosh add add_any and asin asinh atan atan2 atanh bessel_i0e bessel_i1e cbrt ceil
     clamp complex conj convert_element_type cos cosh digamma div eq erf erf_inv erfc exp exp2 expm1
     floor ge gt igamma igamma_grad_a igammac imag integer_pow is_finite le lgamma log log1p logistic
-    lt max min mul ne neg nextafter not or polygamma pow real rem round rsqrt select_n shift_left
-    shift_right_arithmetic shift_right_logical sign sin sinh sqrt square sub tan tanh xor
-    zeta""".split()  # noqa: SIM905
+    lt max min mul ne neg nextafter not one_minus_square or polygamma polynomial pow real rem round
+    rsqrt select_n shift_left shift_right_arithmetic shift_right_logical sign sin sinh sqrt square
+    sub tan tanh xor zeta""".split()  # noqa: SIM905
 )
 
 
@@ -39,8 +39,8 @@ class _Step(NamedTuple):
 class Stepwise:
     """A closed jaxpr as a function of NumPy arrays.
 
-    NumPy moves the data. Unless the program is the `plain` function, it also adds, multiplies and
-    compares, which any machine does alike. Every other primitive runs in XLA.
+    NumPy moves the data. Unless the program is the `plain` function, it also indexes, adds,
+    multiplies and compares, which any machine does alike. Every other primitive runs in XLA.
     """
 
     def __init__(self, closed: Any, plain: bool) -> None:
@@ -115,6 +115,7 @@ def _kernel(equation: Any, plain: bool) -> Kernel:
         on_host = host_primitives.movement(name, params, outputs)
         if on_host is None and not plain:
             on_host = host_primitives.arithmetic(name, params, inputs, outputs)
+            on_host = on_host or host_indexing.kernel(name, params, inputs)
         on_host = on_host or control_flow.kernel(equation, lambda body: Stepwise(body, plain))
         if on_host is not None:
             return on_host
