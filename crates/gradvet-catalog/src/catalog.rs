@@ -15,6 +15,7 @@ pub struct Catalog {
 pub enum CatalogError {
     /// The entry's name, or one of its aliases, is in use.
     #[error("the name `{name}` already belongs to the operator `{owner}`")]
+    #[non_exhaustive]
     NameTaken {
         /// The name or alias.
         name: String,
@@ -23,6 +24,7 @@ pub enum CatalogError {
     },
     /// The entry contradicts itself, or draws no sample.
     #[error("the entry for `{op}` {problem}")]
+    #[non_exhaustive]
     Invalid {
         /// The operator.
         op: String,

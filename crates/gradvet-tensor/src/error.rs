@@ -39,6 +39,7 @@ pub enum ErrorKind {
     Unsupported(String),
     /// A `dim` argument names no dimension of the tensor.
     #[error("dim {dim} is out of range for a tensor of rank {rank}")]
+    #[non_exhaustive]
     Axis {
         /// The argument.
         dim: i64,
@@ -47,6 +48,7 @@ pub enum ErrorKind {
     },
     /// An index lies outside its dimension.
     #[error("index {index} is out of range for a dimension of size {size}")]
+    #[non_exhaustive]
     Index {
         /// The index.
         index: i64,
@@ -58,6 +60,7 @@ pub enum ErrorKind {
     SizeOverflow(Shape),
     /// The allocator refused.
     #[error("cannot allocate {bytes} bytes")]
+    #[non_exhaustive]
     OutOfMemory {
         /// The size of the request.
         bytes: usize,
@@ -80,6 +83,7 @@ pub enum ErrorKind {
     #[error(
         "the decomposition of `{decomposition}` depends on the concrete size of {dimension}, at {location}"
     )]
+    #[non_exhaustive]
     ConcreteSize {
         /// The decomposition's name.
         decomposition: String,
@@ -93,6 +97,7 @@ pub enum ErrorKind {
     Cycle(Vec<String>),
     /// A tensor was used after the transform that made it had returned.
     #[error("a tensor escaped from {transform}: return it from the function instead of storing it")]
+    #[non_exhaustive]
     EscapedTracer {
         /// The transform, such as `vmap`.
         transform: &'static str,
@@ -101,12 +106,14 @@ pub enum ErrorKind {
     #[error(
         "the graph through `{primitive}` was freed by an earlier backward pass; set retain_graph on that pass"
     )]
+    #[non_exhaustive]
     FreedGraph {
         /// The primitive of the freed node.
         primitive: String,
     },
     /// A gradient, tangent or cotangent does not match its tensor.
     #[error("{}", Mismatch::sentence(.role, .mismatches))]
+    #[non_exhaustive]
     GradMismatch {
         /// What was given, such as `assigned grad`.
         role: &'static str,
@@ -115,6 +122,7 @@ pub enum ErrorKind {
     },
     /// A primitive lacks the rule that a transform needs.
     #[error("`{primitive}` has no {}", .rule.advice())]
+    #[non_exhaustive]
     MissingRule {
         /// The primitive's name.
         primitive: String,

@@ -161,11 +161,10 @@ fn a_form_accepts_only_what_it_can_express() {
 #[test]
 fn a_wrong_entry_is_refused_with_its_cause() {
     let refusal = |op: Op| Catalog::builtin().add(op).unwrap_err();
-    let taken = CatalogError::NameTaken {
-        name: "clip".into(),
-        owner: "clamp".into(),
-    };
-    assert_eq!(refusal(Op::unary("mine").aliases(["clip"])), taken);
+    assert!(matches!(
+        refusal(Op::unary("mine").aliases(["clip"])),
+        CatalogError::NameTaken { name, owner, .. } if name == "clip" && owner == "clamp"
+    ));
     let wrong = [
         (Op::new("mine(input)"), "draws no sample"),
         (

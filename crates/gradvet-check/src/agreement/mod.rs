@@ -257,6 +257,15 @@ pub(crate) fn judge(request: &Request<'_>, claim: Claim, rng: &mut Rng) -> Outco
     }
 }
 
+/// The relative error, if any, to which a derivative in `format` is held in place of its slack.
+/// Each order cancels once more, and half precision has no digits to spare.
+pub(crate) fn roughness(order: usize, format: DType) -> f64 {
+    match order > 1 && is_half(format) {
+        true => COARSEST_RESOLUTION,
+        false => 0.0,
+    }
+}
+
 /// Holds `got`, the derivative that `request` gave, to the same in a wider dtype.
 ///
 /// A function may differ a little between dtypes on purpose, by an epsilon that follows the
@@ -275,10 +284,9 @@ pub(crate) fn with_wider(
         |point: &[Array]| request.view.eval(point),
         in_dtypes_of(&wide),
     );
-    // Each order of derivative cancels once more, and half precision has no digits to spare.
-    let rough = request.view.order() > 1 && is_half(coarsest(&arrays(&request.inputs)));
+    let rough = roughness(request.view.order(), coarsest(&arrays(&request.inputs)));
     let pair = Pair {
-        least_slack: (AMPLIFICATION * value_gap).max(if rough { COARSEST_RESOLUTION } else { 0.0 }),
+        least_slack: (AMPLIFICATION * value_gap).max(rough),
         ..pair(request, &call, &expectation)
     };
     settle(request, Claim::Wider, &pair, &got, &wide.outputs, rng)

@@ -8,7 +8,7 @@ use super::line::Line;
 use super::site::{Extent, Mode, Projection, Site};
 use super::subgradient;
 use super::window::{self, Noise, Window};
-use crate::precision::{Sum, deviation, is_half, largest, median, slack};
+use crate::precision::{Sum, deviation, is_half, largest, leftover, median, slack};
 use crate::{Array, DType, Rng};
 
 /// How many times the claim is asked for again to measure its noise.
@@ -170,15 +170,10 @@ impl<'s, 'a> Hearing<'s, 'a> {
     /// What rounding leaves of a derivative that cancels to zero everywhere, as that of
     /// `sin² + cos²` does. Its terms are as large as the value, or as the step.
     fn residue(&self, window: &Window) -> f64 {
-        /// Roundings in each term.
-        const ROUNDINGS: f64 = 8.0;
         let line = &self.line;
-
         let terms = line.height / line.reach + line.length;
-        let residue = ROUNDINGS
-            * line.site.claim_format().epsilon()
-            * terms
-            * (line.moving_count() as f64).sqrt();
+        let residue =
+            leftover(line.site.claim_format()) * terms * (line.moving_count() as f64).sqrt();
         if window.slope.abs() <= window.error {
             residue
         } else {

@@ -28,8 +28,8 @@ pub(crate) use site::{Mode, seeds};
 
 use crate::agreement;
 use crate::call::{Call, Request, arrays};
-use crate::outcome::{COARSEST_RESOLUTION, Fault, Outcome};
-use crate::precision::{is_half, slack};
+use crate::outcome::{Fault, Outcome};
+use crate::precision::slack;
 use crate::{Array, DType, Probe, Rng};
 use site::{Extent, Projection, Site};
 
@@ -175,10 +175,8 @@ pub(crate) fn examine(
     let conclude = |(outcome, &mode): (Outcome, &Mode)| match outcome {
         Outcome::Judged(mut evidence) => match hold_to_wide(call, mode, value_gap, rng) {
             Outcome::Judged(_) => {
-                let held = match call.view.order() > 0 && is_half(call.format()) {
-                    true => COARSEST_RESOLUTION,
-                    false => 4.0 * slack(call.format()),
-                };
+                let held = agreement::roughness(call.view.order() + 1, call.format())
+                    .max(4.0 * slack(call.format()));
                 let judged = evidence
                     .resolutions
                     .iter_mut()

@@ -4,6 +4,7 @@ use crate::{DType, Dim, Element, Result, Scalar, Tensor};
 
 /// A tensor or a number.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub enum Operand {
     /// A tensor.
     Tensor(Tensor),

@@ -33,7 +33,9 @@ fn a_graph_is_freed_unless_it_is_retained() -> Result<()> {
     autograd::backward(&[&y], &Options::new().retain_graph(true))?;
     y.backward()?;
     let error = y.backward().unwrap_err();
-    assert!(matches!(error.kind(), ErrorKind::FreedGraph { primitive } if primitive == "square"));
+    assert!(
+        matches!(error.kind(), ErrorKind::FreedGraph { primitive, .. } if primitive == "square")
+    );
     assert_eq!(gradient(&x), [8.0]);
     Ok(())
 }

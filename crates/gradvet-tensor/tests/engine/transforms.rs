@@ -137,10 +137,10 @@ fn an_escaped_tracer_is_an_error() -> Result<()> {
             tracer.to_vec::<f64>().map(drop),
             later.map(drop),
         ] {
-            assert_eq!(
-                *result.unwrap_err().kind(),
-                ErrorKind::EscapedTracer { transform }
-            );
+            assert!(matches!(
+                result.unwrap_err().kind(),
+                ErrorKind::EscapedTracer { transform: named, .. } if *named == transform
+            ));
         }
     }
     Ok(())

@@ -281,16 +281,24 @@ fn a_custom_kernel_that_reads_data_is_one_node() -> Result<()> {
 
 #[test]
 fn a_tracer_cannot_leave_its_trace_or_its_thread() -> Result<()> {
-    let escaped = ErrorKind::EscapedTracer { transform: "trace" };
+    let escaped = |kind: &ErrorKind| {
+        matches!(
+            kind,
+            ErrorKind::EscapedTracer {
+                transform: "trace",
+                ..
+            }
+        )
+    };
     let mut kept = None;
     let leak = |x: &Tensor| {
         let elsewhere = std::thread::scope(|scope| scope.spawn(|| x.sin()).join().unwrap());
-        assert_eq!(*elsewhere.unwrap_err().kind(), escaped);
+        assert!(escaped(elsewhere.unwrap_err().kind()));
         Ok(kept.insert(x.sin()?).clone())
     };
     trace(leak, &random(2, 0))?;
     let kept = kept.unwrap();
-    assert_eq!(*kept.cos().unwrap_err().kind(), escaped);
+    assert!(escaped(kept.cos().unwrap_err().kind()));
     assert_eq!(
         *trace(|x: &Tensor| x.add(&kept), &random(2, 0))
             .unwrap_err()
