@@ -19,6 +19,15 @@ pytestmark = pytest.mark.skipif(jax.__version__ != "0.12.1", reason="these are 0
 NAN = math.nan
 a = jnp.array
 
+
+def third(f):
+    return grad(grad(grad(f)))
+
+
+def standardized(t):
+    return jax.nn.standardize(t * a([1, -1]), epsilon=1)[0]
+
+
 # name: (what JAX gives, what that is known to be, the right value)
 WRONG = {
     "digamma": (lambda: grad(special.digamma)(-12.25), -0.0783, mp.psi(1, -12.25)),
@@ -31,6 +40,22 @@ WRONG = {
     ),
     "zeta of a huge number": (lambda: special.zeta(1.6e16, 1.5), NAN, 0),
     "i0 at infinity": (lambda: special.i0(-math.inf), NAN, math.inf),
+    "i1 at infinity": (lambda: special.i1(-math.inf), NAN, -math.inf),
+    "gammainc at 0": (lambda: special.gammainc(0.0, 0.8), NAN, 1),
+    "gammainc of large numbers": (lambda: special.gammainc(1e15, 1e15), 0.3522, 0.5),
+    "gammaincc of huge numbers": (lambda: special.gammaincc(7.3e307, 4.7e154), NAN, 1),
+    # The function is t / sqrt(t² + 1) = t − t³ / 2 + …
+    "standardize at third order": (lambda: third(standardized)(0.0), -1.5, -3),
+    "standardize in f16": (
+        lambda: grad(lambda x: jax.nn.standardize(x).sum())(a([1], "float16"))[0],
+        NAN,
+        0,
+    ),
+    "i1e at third order in f16": (
+        lambda: third(special.i1e)(jnp.float16(0.002)),
+        NAN,
+        mp.diff(lambda x: mp.besseli(1, x) * mp.exp(-x), 0.002, 3),
+    ),
     "det": (lambda: grad(jnp.linalg.det)(a([[1, 2, -1], [0.5, 1, 3], [1, 2, -1]]))[0, 1], 0, 3.5),
     "complex power at 0": (lambda: jax.jvp(lambda z: z ** a(0j), [0j], [1 + 0j])[1].real, NAN, 0),
     "the norm of nothing": (
@@ -55,6 +80,30 @@ def test_a_wrong_number(name):
         got = float(compute())
     assert got == pytest.approx(known, rel=2e-3, nan_ok=True), f"right is {right}"
     assert got != pytest.approx(float(right), rel=0.1, nan_ok=True)
+
+
+def test_attention_in_f64_has_the_digits_of_f32():
+    with jax.enable_x64(True):
+        x = a([1.0, 2.0]).reshape(1, 2, 1, 1)
+        got = float(jax.nn.dot_product_attention(x, x, x, scale=0.3, is_causal=True)[0, 1, 0, 0])
+    assert 1e-8 < abs(got - (1 + 1 / (1 + math.exp(-0.6)))) < 1e-6
+
+
+ENDLESS_SERIES = """
+import signal, jax
+
+jax.config.update("jax_enable_x64", True)
+print(jax.scipy.special.gammainc(1e10, 1e10), flush=True)
+signal.alarm(3)
+print(jax.scipy.special.gammainc(1.5e16, 1.5e16))
+"""
+
+
+def test_gammainc_does_not_return_where_adding_one_changes_nothing(python):
+    """Every term of its series is then 1, so it needs 1 / ε of them: years on any machine."""
+    result = python("-c", ENDLESS_SERIES)
+    assert float(result.stdout) == pytest.approx(0.5, 1e-3)
+    assert result.returncode == -signal.SIGALRM
 
 
 def test_the_second_derivative_of_erfcx_raises_on_an_array():

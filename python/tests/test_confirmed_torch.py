@@ -98,6 +98,22 @@ def decomposed(op):
 
 # name: (what PyTorch gives, what that is known to be, the right value)
 WRONG = {
+    # At a constant input the norm is (x − mean) / sqrt(eps), to first order.
+    "layer_norm at second order in f16": (
+        lambda: backward(
+            lambda v: backward(
+                partial(F.layer_norm, normalized_shape=[2]), t([0, 0], f16), v, True
+            )[0],
+            t([1, 1], f16),
+        )[0],
+        NAN,
+        0.5 / math.sqrt(1e-5),
+    ),
+    "i1e at third order in f16": (
+        lambda: nth(3, torch.special.i1e, t(0.002, f16)),
+        NAN,
+        mp.diff(lambda x: mp.besseli(1, x) * mp.exp(-x), 0.002, 3),
+    ),
     "det at a singular matrix": (lambda: backward(linalg.det, t([[2, -2], [0, 0]]))[1, 0], 0, 2),
     "cholesky_inverse, forward": (
         lambda: tangent(torch.cholesky_inverse, t([[2, 0], [1, 3]]), t([[1, 0], [0.5, -1]])).sum(),
@@ -340,6 +356,22 @@ RAISES = {
     "log_softmax": (lambda: reverse_over_forward(lambda x: x.log_softmax(0), t([1])), INPLACE),
     "logsumexp": (lambda: reverse_over_forward(lambda x: x.logsumexp(0), t([1])), INPLACE),
     "norm": (lambda: reverse_over_forward(partial(linalg.vector_norm, ord=1), t([1])), INPLACE),
+    "cross_entropy": (
+        lambda: reverse_over_forward(partial(F.cross_entropy, target=t(0, torch.long)), t([1])),
+        INPLACE,
+    ),
+    "normalize": (lambda: reverse_over_forward(partial(F.normalize, p=1, dim=0), t([1])), INPLACE),
+    "attention": (
+        lambda: reverse_over_forward(lambda x: F.scaled_dot_product_attention(x, x, x), t([[1]])),
+        INPLACE,
+    ),
+    "cosine_similarity": (
+        lambda: reverse_over_forward(
+            partial(backward, partial(F.cosine_similarity, x2=t([1]), dim=0), create_graph=True),
+            t([1]),
+        ),
+        INPLACE,
+    ),
     "std": (
         lambda: reverse_over_forward(
             partial(backward, partial(torch.std, dim=0), create_graph=True), t([1, 2])
@@ -410,6 +442,8 @@ SPECIALISED = {
     "unbind": (aten.unbind.int, [3], f32, [0]),
     "complex mean": (aten.mean.dim, [3], c128, [[0]]),
     "adaptive_avg_pool2d": (aten._adaptive_avg_pool2d.default, [1, 5, 7], f32, [[3, 2]]),
+    "adaptive_avg_pool2d's loop": (aten._adaptive_avg_pool2d.default, [1, 7, 3], f32, [[2, 5]]),
+    "view": (aten.view.default, [3, 2], f32, [[3, 2, 1, -1]]),
     "max_pool2d": (
         aten.max_pool2d_with_indices.default,
         [1, 5, 7],

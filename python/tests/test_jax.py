@@ -119,6 +119,21 @@ def test_a_size_at_which_an_index_is_out_of_bounds_is_outside_the_domain():
     gradvet.assert_gradients(lambda x: x[positions].cumsum(), jnp.arange(1.0, 5.0), order=1)
 
 
+def test_a_function_that_masks_what_it_reads_out_of_bounds_is_explored():
+    def shifted(x):
+        later = jnp.arange(len(x)) + 1
+        return jnp.where(later < len(x), x[later], 0)
+
+    @jax.custom_jvp
+    def wrong_when_long(x):
+        return x
+
+    wrong_when_long.defjvp(lambda x, t: (x[0], t[0] * (1 if len(x[0]) < 17 else 2)))
+    assert gradvet.check(shifted, vector(), checks=["reverse"]).ok
+    report = gradvet.check(lambda x: shifted(wrong_when_long(x)), vector(), checks=["reverse"])
+    assert report.verdicts == {"reverse": "fail"}
+
+
 @pytest.mark.parametrize(
     "fn",
     [

@@ -1,6 +1,7 @@
 //! What to check, and how hard.
 
-use crate::{Array, Check};
+use crate::derivative::Mode;
+use crate::{Array, Check, Finding};
 
 /// The options of a check. The defaults suit one function in a test.
 #[derive(Clone, Debug)]
@@ -10,6 +11,8 @@ pub struct Options {
     pub(crate) explore: bool,
     pub(crate) thorough: bool,
     pub(crate) shrink: bool,
+    /// The one nesting of modes that is sought at its order, innermost first.
+    pub(crate) nesting: Vec<Mode>,
     pub(crate) seed: u64,
     pub(crate) share: (usize, usize),
     pub(crate) batched_grad: bool,
@@ -38,6 +41,7 @@ impl Default for Options {
             explore: true,
             thorough: false,
             shrink: true,
+            nesting: Vec::new(),
             seed: 0,
             share: (0, 1),
             batched_grad: true,
@@ -80,6 +84,13 @@ impl Options {
     /// Whether a failing input is shrunk to a small one with simple numbers.
     pub fn shrink(mut self, shrink: bool) -> Self {
         self.shrink = shrink;
+        self
+    }
+
+    /// Finds a `finding` of second or third order again at a fraction of the cost, to shrink it
+    /// for instance: derivatives over another inner nesting of modes are not judged.
+    pub fn nested_as(mut self, finding: &Finding) -> Self {
+        self.nesting = Mode::of_each(&finding.transforms);
         self
     }
 

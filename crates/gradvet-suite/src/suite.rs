@@ -135,6 +135,7 @@ impl<'a> Suite<'a> {
             check: test.check,
             round,
             watch,
+            fails_at_lower_order: false.into(),
         })
     }
 }

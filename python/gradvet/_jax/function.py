@@ -78,6 +78,8 @@ class JaxFunction(Function):
         self.flat = flat
         self.eager = False
         """Whether never to compile."""
+        self.bounded = False
+        """Whether a point at which the function reads out of bounds is outside its domain."""
         self._programs: dict[object, Callable[..., Any]] = {}
         self._untraceable: set[Stack] = set()
 
@@ -118,7 +120,8 @@ class JaxFunction(Function):
         small = sum(value.size for value in values) <= _SMALL
         if small and not self.compiles_whole(stack, values):
             traced = jax.make_jaxpr(lambda xs: f(xs))(values)
-            return Stepwise(traced, plain=all(t.kind == "tracked" for t in stack))
+            plain = all(transform.kind == "tracked" for transform in stack)
+            return Stepwise(traced, plain, bounded=plain and self.bounded)
         options = QUICK_COMPILE if small and jax.default_backend() == "cpu" else None
         compiled = jax.jit(lambda xs: f(xs), compiler_options=options)
         return lambda xs: compiled(self.place(xs))

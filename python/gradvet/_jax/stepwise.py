@@ -41,14 +41,15 @@ class Stepwise:
 
     NumPy moves the data. Unless the program is the `plain` function, it also indexes, adds,
     multiplies and compares, which any machine does alike. Every other primitive runs in XLA.
+    If it is `bounded`, it raises where it would read out of bounds.
     """
 
-    def __init__(self, closed: Any, plain: bool) -> None:
+    def __init__(self, closed: Any, plain: bool, bounded: bool = False) -> None:
         self._values: list[Any] = [None] * len(getattr(closed, "jaxpr", closed).invars)
         steps: list[_Step] = []
         self._results = self._inline(closed, range(len(self._values)), steps)
         self._steps = [
-            (_kernel(equation, plain), inputs, outputs, equation.primitive)
+            (_kernel(equation, plain, bounded), inputs, outputs, equation.primitive)
             for equation, inputs, outputs in _needed(steps, self._results)
         ]
 
@@ -108,7 +109,7 @@ def _on_host(value: Any, aval: Any) -> Any:
     return np.asarray(value, aval.dtype) if _is_numeric(aval) else value
 
 
-def _kernel(equation: Any, plain: bool) -> Kernel:
+def _kernel(equation: Any, plain: bool, bounded: bool) -> Kernel:
     name, params = equation.primitive.name, equation.params
     inputs, outputs = ([atom.aval for atom in side] for side in (equation.invars, equation.outvars))
     if all(map(_is_numeric, inputs + outputs)):
@@ -116,7 +117,8 @@ def _kernel(equation: Any, plain: bool) -> Kernel:
         if on_host is None and not plain:
             on_host = host_primitives.arithmetic(name, params, inputs, outputs)
             on_host = on_host or host_indexing.kernel(name, params, inputs)
-        on_host = on_host or control_flow.kernel(equation, lambda body: Stepwise(body, plain))
+        nested = functools.partial(Stepwise, plain=plain, bounded=bounded)
+        on_host = on_host or control_flow.kernel(equation, nested)
         if on_host is not None:
             return on_host
     try:
@@ -125,7 +127,7 @@ def _kernel(equation: Any, plain: bool) -> Kernel:
         compiled = _jitted(equation.primitive, tuple(params.items()))
     if name in _ELEMENTWISE and all(map(_is_numeric, inputs)):
         return functools.partial(_padded, compiled, outputs[0].shape)
-    if name == "gather" and plain and "PROMISE" in str(params["mode"]):
+    if name == "gather" and bounded and "PROMISE" in str(params["mode"]):
         compiled = functools.partial(_gather_within_bounds, compiled, params)
     if equation.primitive.multiple_results:
         return lambda *xs: list(map(_on_host, compiled(*xs), outputs))

@@ -16,6 +16,7 @@ from gradvet._check import quiet
 from gradvet._function import Function, Input, Stack, Transform
 from gradvet._jax.function import JaxFunction, is_key, to_array, to_host
 from gradvet._jax.script import Origin
+from gradvet._jax.stepwise import Stepwise
 from gradvet._jax.transforms import apply
 from gradvet._native import Array, Unsupported
 from gradvet._random_state import RandomState, host_sources
@@ -118,6 +119,7 @@ class Subject(JaxFunction):
         except Exception:
             self.eager = True
             return
+        self.bounded = _keeps_within_bounds(self._flat, values)
         wrt = tuple(i for i, given in enumerate(self.inputs) if given.differentiable)
         outputs = tuple(i for i, y in enumerate(shapes) if jnp.issubdtype(y.dtype, jnp.inexact))
         gradient = apply(self._flat, Transform("reverse", wrt, outputs))
@@ -156,6 +158,18 @@ class Subject(JaxFunction):
 
     def output_name(self, index: int) -> str | None:
         return self._output_names[index] if index < len(self._output_names) else None
+
+
+def _keeps_within_bounds(f: Callable[..., Any], values: Sequence[Any]) -> bool:
+    """A function may read out of bounds on purpose and mask the result, as a resampler does."""
+    traced = jax.make_jaxpr(functools.partial(f))(values)
+    if "gather" not in traced.jaxpr.pretty_print(use_color=False):
+        return True
+    try:
+        Stepwise(traced, plain=True, bounded=True)(values)
+    except IndexError:
+        return False
+    return True
 
 
 def _traced(f: Callable[..., Any], values: Sequence[Any]) -> tuple[str, list[bytes]]:

@@ -14,6 +14,18 @@ pub(crate) enum Mode {
     Forward,
 }
 
+impl Mode {
+    /// The modes of the derivatives among `transforms`, innermost first.
+    pub fn of_each(transforms: &[Transform]) -> Vec<Self> {
+        let mode = |transform: &Transform| match transform {
+            Transform::Reverse { .. } => Some(Self::Reverse),
+            Transform::Forward { .. } => Some(Self::Forward),
+            _ => None,
+        };
+        transforms.iter().filter_map(mode).collect()
+    }
+}
+
 /// Real numbers for each differentiated input, or each differentiated output, of a site.
 /// An empty part stands for zeros.
 pub(super) type Parts = Vec<Vec<f64>>;

@@ -22,12 +22,7 @@ pub(crate) fn nesting_name(modes: &[Mode]) -> String {
 
 /// What a call under `transforms` computes, as the subject of a sentence.
 pub(crate) fn describe(transforms: &[Transform]) -> String {
-    let mode = |transform: &Transform| match transform {
-        Transform::Reverse { .. } => Some(Mode::Reverse),
-        Transform::Forward { .. } => Some(Mode::Forward),
-        _ => None,
-    };
-    let modes: Vec<Mode> = transforms.iter().filter_map(mode).collect();
+    let modes = Mode::of_each(transforms);
     let subject = match modes[..] {
         [] => "result".to_owned(),
         [Mode::Reverse] => "gradient".to_owned(),

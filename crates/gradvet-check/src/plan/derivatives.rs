@@ -82,8 +82,13 @@ impl<'a> Plan<'a> {
                     .iter()
                     .any(|faulty| nesting.windows(faulty.len()).any(|part| part == faulty))
             };
-            let modes: Vec<Mode> = MODES.iter().copied().filter(sound).collect();
+            let mut modes: Vec<Mode> = MODES.iter().copied().filter(sound).collect();
             skipped |= modes.len() < MODES.len();
+            // Modes over one inner nesting share their draws, so they stay together.
+            let only = &self.options.nesting;
+            if only.len() == order && !only.starts_with(&inner) {
+                modes.clear();
+            }
             let results = self.search(
                 &inner,
                 modes.iter().map(|&mode| Search::new(check, mode)).collect(),

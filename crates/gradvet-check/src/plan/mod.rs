@@ -127,7 +127,12 @@ impl<'a> Plan<'a> {
     /// Shrinks and diagnoses a fault that `trial` showed at `base`, and files it.
     fn file(&self, tally: &mut Tally, trial: &Trial, base: &Call<'a>, mut fault: Box<Fault>) {
         let mut rng = self.rng(("fault", &trial.steps));
-        if self.options.shrink {
+        let (only, nesting) = (
+            &self.options.nesting,
+            Mode::of_each(&fault.finding.transforms),
+        );
+        let is_beside = nesting.len() > 1 && only.len() == nesting.len() && *only != nesting;
+        if self.options.shrink && !(is_beside && tally.check().is_derivative()) {
             fault = shrink::shrink(
                 &self.explorer,
                 trial,

@@ -8,14 +8,13 @@ use gradvet_check::{
 };
 
 impl Trial<'_> {
-    pub(super) fn judge_function(&self, attempt: &Attempt, shrink: bool) -> Judged {
-        let mut judged = self.run_checker(attempt, self.options(attempt, shrink));
-        let is_higher = matches!(self.check, Check::SecondOrder | Check::ThirdOrder);
-        if is_higher && judged.as_ref().is_ok_and(|it| it.verdict == Verdict::Fail) {
-            // Beside the lower orders, the checker leaves to them the faults that they show.
-            let orders = Check::all().filter(|it| it.is_derivative() && *it <= self.check);
-            judged = self.run_checker(attempt, self.options(attempt, shrink).checks(orders));
-        }
+    pub(super) fn judge_function(&self, attempt: &Attempt, shrink: Option<&Finding>) -> Judged {
+        let judged = match self.check {
+            Check::SecondOrder | Check::ThirdOrder if shrink.is_none() => {
+                self.judge_higher(attempt)
+            }
+            _ => self.run_checker(attempt, self.options(attempt, shrink)),
+        };
         let mut result = match judged {
             // Outside the domain, a library may refuse where the reference gives a NaN.
             Err(Unjudged::Raised(cause))
@@ -33,7 +32,34 @@ impl Trial<'_> {
         Ok(result)
     }
 
+    /// Beside the lower orders, the checker leaves to them the faults that they show. They are
+    /// run only once there is a fault to leave.
+    fn judge_higher(&self, attempt: &Attempt) -> Judged {
+        let options = || self.options(attempt, None);
+        let lower = || Check::all().filter(|it| it.is_derivative() && *it < self.check);
+        let fails = |result: &CheckResult| result.verdict == Verdict::Fail;
+        if !self.fails_at_lower_order.get() {
+            let alone = self.run_checker(attempt, options())?;
+            if !fails(&alone)
+                || !self
+                    .results(attempt, options().checks(lower()))?
+                    .iter()
+                    .any(fails)
+            {
+                return Ok(alone);
+            }
+            self.fails_at_lower_order.set(true);
+        }
+        self.run_checker(attempt, options().checks(lower().chain([self.check])))
+    }
+
     fn run_checker(&self, attempt: &Attempt, options: Options) -> Judged {
+        let mut results = self.results(attempt, options)?.into_iter();
+        let result = results.find(|result| result.check == self.check);
+        result.ok_or(Unjudged::Needless)
+    }
+
+    fn results(&self, attempt: &Attempt, options: Options) -> Result<Vec<CheckResult>, Unjudged> {
         let Attempt {
             variant, sample, ..
         } = attempt;
@@ -61,9 +87,7 @@ impl Trial<'_> {
             Some(Err(Error::Reference(_))) | None => checker().run()?,
             Some(report) => report?,
         };
-        let mut results = report.results.into_iter();
-        let result = results.find(|result| result.check == self.check);
-        result.ok_or(Unjudged::Needless)
+        Ok(report.results)
     }
 
     /// Makes the very call of a stored finding again.
@@ -79,7 +103,7 @@ impl Trial<'_> {
                 .filter(|_| !self.op.is_random()),
         };
         let mut checker = Checker::new(&function, sample.inputs());
-        checker = checker.options(self.options(attempt, false));
+        checker = checker.options(self.options(attempt, None));
         if let Some(other) = &other {
             checker = checker.reference(&**other);
         }
@@ -104,22 +128,25 @@ impl Trial<'_> {
         })
     }
 
-    pub(super) fn options(&self, attempt: &Attempt, shrink: bool) -> Options {
+    /// The checker's options, to judge `attempt` or to `shrink` a finding that it gave.
+    pub(super) fn options(&self, attempt: &Attempt, shrink: Option<&Finding>) -> Options {
         let (index, count) = match attempt.role {
             Role::Exploring(index, count) => (index, count),
             // Without exploring, the share still picks among layouts and batchings.
             _ => (self.dtype as usize, usize::MAX),
         };
         let label = format!("{} {index}", self.op.name());
-        Options::new()
+        shrink
+            .into_iter()
+            .fold(Options::new(), Options::nested_as)
             .checks([self.check])
             .audience(Audience::Catalog)
             .seed(Rng::new(attempt.seed, &label).bits())
             .thorough(self.round.thorough)
             // Sizes shrink only where exploring is on.
-            .explore(shrink || matches!(attempt.role, Role::Exploring(..)))
+            .explore(shrink.is_some() || matches!(attempt.role, Role::Exploring(..)))
             .share(index, count)
-            .shrink(shrink)
+            .shrink(shrink.is_some())
             .check_batched_grad(self.op.check_batched_grad())
             .check_batched_gradgrad(self.op.check_batched_gradgrad())
     }

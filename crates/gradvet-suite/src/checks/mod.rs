@@ -17,6 +17,7 @@ use gradvet_check::{
     CallError, Check, CheckResult, Claim, DType, Finding, UnknownName, Verdict, catch_panic,
 };
 use serde::{Deserialize, Serialize};
+use std::cell::Cell;
 use watch::Watched;
 
 /// Shrinking cannot change a sample's options, so a few samples of each fault get their turn.
@@ -68,6 +69,8 @@ pub(crate) struct Trial<'a> {
     pub check: Check,
     pub round: Round,
     pub watch: &'a dyn Watch,
+    /// Whether an attempt at a higher order has met a fault of a lower one.
+    pub fails_at_lower_order: Cell<bool>,
 }
 
 /// What the attempts of a test have given so far.
@@ -93,7 +96,7 @@ impl Trial<'_> {
             if attempt.role == Role::Spare && tally.outcome.verdict >= Verdict::Pass {
                 continue;
             }
-            let judged = self.judge(attempt, false, &mut reached);
+            let judged = self.judge(attempt, None, &mut reached);
             self.count(&mut tally, attempt, judged)?;
         }
         let found = std::mem::take(&mut tally.found);
@@ -128,7 +131,7 @@ impl Trial<'_> {
             (false, claim, _) if claim != Claim::Other && self.uses_checker() => {
                 self.replay_call(&attempt, finding)
             }
-            _ => self.judge(&attempt, true, &mut Decompositions::default()),
+            _ => self.judge(&attempt, Some(finding), &mut Decompositions::default()),
         };
         let mut tally = self.tally();
         self.count(&mut tally, &attempt, judged)?;
@@ -166,7 +169,12 @@ impl Trial<'_> {
         Ok(Watched { function, watch })
     }
 
-    fn judge(&self, attempt: &Attempt, shrink: bool, reached: &mut Decompositions) -> Judged {
+    fn judge(
+        &self,
+        attempt: &Attempt,
+        shrink: Option<&Finding>,
+        reached: &mut Decompositions,
+    ) -> Judged {
         self.watch.attempt(attempt);
         match &attempt.role {
             Role::Invalid(what) => self.judge_invalid(attempt, what),
@@ -273,7 +281,11 @@ impl Trial<'_> {
 
     /// The shrunk form of `unshrunk`. Shrinking may sharpen the diagnosis, and so change the kind.
     fn shrink(&self, attempt: &Attempt, unshrunk: &Fault) -> Result<Fault, Error> {
-        let findings = match self.judge(attempt, true, &mut Decompositions::default()) {
+        let findings = match self.judge(
+            attempt,
+            Some(&unshrunk.finding),
+            &mut Decompositions::default(),
+        ) {
             Ok(result) => result.findings,
             Err(Unjudged::Interrupted) => return Err(Error::Interrupted),
             Err(_) => Vec::new(),

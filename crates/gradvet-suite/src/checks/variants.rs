@@ -2,7 +2,7 @@
 
 use super::{Attempt, Judged, Role, Trial, Unjudged, Watched};
 use gradvet_catalog::{FormKind, Implementation, Sample, Variant};
-use gradvet_check::{Array, CallError, Checker, DType};
+use gradvet_check::{Array, CallError, Checker, DType, Finding};
 
 impl Trial<'_> {
     pub(super) fn form_attempts(&self, of: &Implementation, samples: &[Sample]) -> Vec<Attempt> {
@@ -26,7 +26,7 @@ impl Trial<'_> {
         self.function(&plain, &attempt.sample)
     }
 
-    pub(super) fn judge_form(&self, attempt: &Attempt, shrink: bool) -> Judged {
+    pub(super) fn judge_form(&self, attempt: &Attempt, shrink: Option<&Finding>) -> Judged {
         let Attempt {
             variant, sample, ..
         } = attempt;
