@@ -166,3 +166,12 @@ def attention(q, k, v):
 )
 def test_saturation_and_compound_kinks_are_no_false_alarm(fn, shapes, dtype):
     gradvet.assert_gradients(fn, *(torch.randn(shape, dtype=dtype) for shape in shapes))
+
+
+def test_a_layout_may_round_differently_at_a_pole():
+    def log_gap(x):
+        rounding = 0 if x.is_contiguous() else 1e-16
+        return (x[0] - x[1] + rounding).abs().log()
+
+    x = torch.tensor([0.3, 1.1], dtype=torch.float64)
+    assert gradvet.check(log_gap, x, checks=["layout"]).verdicts == {"layout": "pass"}

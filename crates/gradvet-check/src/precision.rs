@@ -51,6 +51,15 @@ pub(crate) fn widened(array: &Array, format: DType) -> Array {
     }
 }
 
+/// `array` in single precision, if it has double.
+pub(crate) fn single(array: &Array) -> Array {
+    match array.dtype() {
+        DType::F64 => array.cast(DType::F32),
+        DType::C128 => array.cast(DType::C64),
+        _ => array.clone(),
+    }
+}
+
 /// The median magnitude of the finite values that are not zero; 0 if there are none.
 pub(crate) fn typical(values: &[f64]) -> f64 {
     /// A median needs no more than this many values, however many there are.

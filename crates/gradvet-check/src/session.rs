@@ -1,7 +1,7 @@
 //! The state of one run, and the one place where a function is called.
 
 use crate::derivative::InnerPrecision;
-use crate::precision::typical;
+use crate::precision::{single, typical, widened};
 use crate::{Array, Audience, CallError, DType, Function, Input, Transform, catch_panic};
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeSet, HashMap};
@@ -33,6 +33,8 @@ pub(crate) struct Session<'a> {
     pub scales: Vec<f64>,
     /// The precision found inside each derivative, by its transforms and format.
     pub inner: RefCell<HashMap<(Vec<Transform>, DType), InnerPrecision>>,
+    /// Whether each derivative works in f32 when it is given f64, by its transforms.
+    pub single: RefCell<HashMap<Vec<Transform>, bool>>,
     /// The operators that were batched by a loop since this was last emptied.
     pub fallback_loops: RefCell<BTreeSet<String>>,
     /// How many outputs the function itself has, from its first call on.
@@ -56,6 +58,7 @@ impl<'a> Session<'a> {
                 .map(|input| typical(&input.array.values()))
                 .collect(),
             inner: RefCell::default(),
+            single: RefCell::default(),
             fallback_loops: RefCell::default(),
             output_count: Cell::new(0),
             hasty: Cell::new(false),
@@ -93,6 +96,7 @@ impl<'a> Session<'a> {
             session: self,
             function: self.function,
             transforms: Vec::new(),
+            through_f64: false,
         }
     }
 }
@@ -103,6 +107,8 @@ pub(crate) struct View<'a> {
     pub session: &'a Session<'a>,
     pub function: &'a dyn Function,
     pub transforms: Vec<Transform>,
+    /// Whether the function gets f32 inputs as f64, and its results are rounded back.
+    pub through_f64: bool,
 }
 
 impl<'a> View<'a> {
@@ -137,6 +143,14 @@ impl<'a> View<'a> {
     }
 
     pub fn eval(&self, inputs: &[Array]) -> Result<Vec<Array>, CallError> {
+        if !self.through_f64 {
+            return self.call(inputs);
+        }
+        let wide: Vec<Array> = inputs.iter().map(|x| widened(x, DType::F64)).collect();
+        Ok(self.call(&wide)?.iter().map(single).collect())
+    }
+
+    fn call(&self, inputs: &[Array]) -> Result<Vec<Array>, CallError> {
         let session = self.session;
         if session.interrupted() {
             return Err(CallError::Interrupted);

@@ -26,6 +26,9 @@ pub(super) struct Pair<'s> {
     pub least_slack: f64,
     /// Whether a gap that scatters is noise. Between two runs of one call it is the fault itself.
     pub scatter_is_noise: bool,
+    /// Whether the sides may round differently at a pole, where one then lands on it and the other
+    /// beside it. A broadcast matrix, for instance, is singular.
+    pub poles_are_noise: bool,
 }
 
 /// One real number on which the sides differ.

@@ -152,7 +152,11 @@ impl Pair<'_> {
             !matches!(got[suspect.output].dtype(), DType::Bool)
                 && !got[suspect.output].dtype().is_differentiable()
         };
-        let chooses = |suspect: &Difference| self.derivatives || is_index(suspect);
+        let at_pole = |suspect: &Difference| {
+            self.poles_are_noise && !self.derivatives && suspect.gap().is_infinite()
+        };
+        let chooses =
+            |suspect: &Difference| self.derivatives || is_index(suspect) || at_pole(suspect);
         let mut moves = vec![0f64; suspects.len()];
         for round in 0..2 * ROUNDS[0] {
             let off_kinks = round % 2 == 1;
@@ -171,7 +175,12 @@ impl Pair<'_> {
                 let moved = gap(value, suspect.expected);
                 if !off_kinks || chooses(suspect) {
                     // A jump excuses any choice: its other side may be further than was seen.
-                    let jumps = chooses(suspect) && moved > 0.25 * suspect.size;
+                    let least = if at_pole(suspect) {
+                        suspect.allowed
+                    } else {
+                        0.25 * suspect.size
+                    };
+                    let jumps = chooses(suspect) && moved > least;
                     *most = most.max(if jumps || (is_index(suspect) && moved > 0.0) {
                         f64::INFINITY
                     } else {

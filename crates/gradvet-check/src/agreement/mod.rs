@@ -103,6 +103,7 @@ fn pair<'s>(request: &'s Request<'s>, got: Side<'s>, expected: Side<'s>) -> Pair
         derivatives: request.view.order() > 0,
         least_slack: 0.0,
         scatter_is_noise: true,
+        poles_are_noise: false,
     }
 }
 
@@ -241,7 +242,10 @@ pub(crate) fn judge(request: &Request<'_>, claim: Claim, rng: &mut Rng) -> Outco
         Ok(got) => settle(
             request,
             claim,
-            &pair(request, &call, &expectation),
+            &Pair {
+                poles_are_noise: claim == Claim::Contiguous,
+                ..pair(request, &call, &expectation)
+            },
             &got,
             &expected,
             rng,

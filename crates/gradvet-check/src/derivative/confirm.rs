@@ -181,8 +181,8 @@ impl<'s, 'a> Hearing<'s, 'a> {
         }
     }
 
-    /// Whether even the narrowest window may step over whole treads of `floor` or teeth of
-    /// `remainder`, because the point is far larger than both 1 and the given one.
+    /// Whether even the `narrowest` window that refutes may step over whole treads of `floor` or
+    /// teeth of `remainder`, because the point is far larger than both 1 and the given one.
     fn steps_over_treads(&self, narrowest: &Window, best: &Window) -> bool {
         let session = self.line.site.judged.view.session;
         let step = narrowest.width * largest(self.line.projection.direction.iter().flatten());
@@ -226,12 +226,12 @@ impl<'s, 'a> Hearing<'s, 'a> {
             return self.holds(&best, tolerance, rng);
         }
         let nearby = self.claims_nearby(rng);
-        if nearby.len() < REPEATS / 2 || self.steps_over_treads(&windows[0], &best) {
-            return UNJUDGED;
-        }
         // The narrowest window that clearly refutes the claim assumes least about the function.
         let refutes = |window: &&Window| self.gap(window) > 2.0 * self.tolerance(window);
         let witness = windows.iter().find(refutes).copied().unwrap_or(best);
+        if nearby.len() < REPEATS / 2 || self.steps_over_treads(&witness, &best) {
+            return UNJUDGED;
+        }
         let steady = nearby
             .iter()
             .all(|near| (near - self.claim.total).abs() <= gap / 4.0);

@@ -7,7 +7,7 @@
 
 use super::direction::Scaling;
 use super::line::Line;
-use super::site::{Projection, Site, restricted, support};
+use super::site::{Parts, Projection, Site, restricted, support};
 use crate::explore::ordinary;
 use crate::precision::{FORMATS, is_half, median};
 use crate::{DType, Rng};
@@ -178,8 +178,33 @@ impl Site<'_> {
         inner
     }
 
+    /// `direction`, cut down to one element on which the result depends, if there is one.
+    fn element_that_matters(&self, direction: &Parts, rng: &mut Rng) -> Option<Parts> {
+        let matters = |places: &[(usize, usize)]| {
+            let far =
+                self.values(&self.moved(&self.point(), &restricted(direction, places), 0.125));
+            far.is_some_and(|far| self.center().zip(&far).any(|(a, b)| !a.same_values(b)))
+        };
+        let mut places = support(direction);
+        let drawn = rng.below(places.len());
+        places.rotate_left(drawn);
+        let (first, mut rest) = places.split_at_checked(1)?;
+        if matters(first) {
+            rest = first;
+        }
+        while rest.len() > 1 {
+            let halves = rest.split_at(rest.len() / 2);
+            rest = if matters(halves.0) {
+                halves.0
+            } else {
+                halves.1
+            };
+        }
+        Some(restricted(direction, rest))
+    }
+
     /// Whether moving one input element, at a point of this magnitude, shows treads of `format`.
-    fn rounds_to(&self, format: DType, magnitude: f64, rng: &mut Rng) -> bool {
+    pub(super) fn rounds_to(&self, format: DType, magnitude: f64, rng: &mut Rng) -> bool {
         let mut search = || {
             // A function that is given tiny inputs may be far too steep at 1.
             let session = self.judged.view.session;
@@ -189,8 +214,7 @@ impl Site<'_> {
                 rng,
             ))?;
             let every = site.random_direction(None, Scaling::Relative, rng);
-            let places = support(&every);
-            let direction = restricted(&every, &[*places.get(rng.below(places.len()))?]);
+            let direction = site.element_that_matters(&every, rng)?;
             // Outputs that do not depend on the element would only add their height.
             let far = site.values(&site.moved(&site.point(), &direction, 0.125))?;
             let weights = site.center().zip(&far).map(|(near, far)| {

@@ -4,7 +4,8 @@ use super::confirm::{self, Refutation, Ruling};
 use super::screen::Reading;
 use super::site::{Extent, Mode, Parts, Projection, Site, restricted, support};
 use super::step_ladder::{self, Slopes};
-use crate::{Array, Rng};
+use crate::precision::slack;
+use crate::{Array, DType, Rng};
 
 pub(super) enum Pursuit {
     /// The suspicion came to nothing, at this resolution.
@@ -158,9 +159,54 @@ pub(super) fn pursue(
         && !site.judged.view.session.hasty.get()
         && let Ruling::Holds(resolution) = confirm::judge(site, mode, &row, Extent::OneTerm, rng)
     {
-        return Pursuit::Cleared(resolution);
+        let others = resolution.is_finite() && support(&suspect.weights).len() > 1;
+        return others
+            .then(|| behind_false_suspect(site, mode, suspect, &mut rng.clone()))
+            .flatten()
+            .unwrap_or(Pursuit::Cleared(resolution));
     }
     settle(site, mode, &row, rng)
+}
+
+/// A fault in another output than the one that was cleared. That one stood out because its bar was
+/// too narrow, as bars are where a function rounds inside, and it says nothing of the others.
+fn behind_false_suspect(
+    site: &Site<'_>,
+    mode: Mode,
+    suspect: &Projection,
+    rng: &mut Rng,
+) -> Option<Pursuit> {
+    let whole = refute_whole(site, mode, suspect, rng)?;
+    if !is_gross(whole.got - whole.window.slope, whole.window.slope) {
+        return None;
+    }
+    site.measure_inner(rng);
+    let slopes = step_ladder::climb(site, &suspect.direction, site.slack());
+    let row = on_outputs(site, mode, suspect, &slopes);
+    [&row, suspect]
+        .into_iter()
+        .map(|projection| settle(site, mode, projection, rng))
+        .find(|pursuit| matches!(pursuit, Pursuit::Confirmed(..)))
+}
+
+/// Whether a gap would show even in half precision. Where the ladder was wrong, the weights were
+/// drawn from wrong bars, and a fainter gap in their sum means nothing.
+pub(super) fn is_gross(gap: f64, slope: f64) -> bool {
+    gap.abs() > slack(DType::F16) * slope.abs()
+}
+
+/// Refutes a sum of many entries. It is trusted only where it is smooth: at a kink, too many
+/// subgradients are valid to search them all.
+fn refute_whole(
+    site: &Site<'_>,
+    mode: Mode,
+    suspect: &Projection,
+    rng: &mut Rng,
+) -> Option<Refutation> {
+    match confirm::judge(site, mode, suspect, Extent::AllTerms, rng) {
+        Ruling::Refuted(found) if !found.at_kink && found.window.kink == 0.0 => Some(found),
+        _ => None,
+    }
 }
 
 /// Narrows the inputs of a suspect projection, and judges what is left.
@@ -179,17 +225,12 @@ pub(super) fn settle(site: &Site<'_>, mode: Mode, suspect: &Projection, rng: &mu
             Ruling::Refuted(refutation) if refutation.window.flat && whole_holds(rng) => {
                 return Pursuit::Cleared(resolution);
             }
-
             Ruling::Refuted(refutation) => return Pursuit::Confirmed(projection, refutation),
             Ruling::Holds(this) => resolution = this,
         }
     }
-    // One entry can be too faint to measure where the sum of many is not. That sum is trusted
-    // only where it is smooth: at a kink, too many subgradients are valid to search them all.
-    match confirm::judge(site, mode, suspect, Extent::AllTerms, rng) {
-        Ruling::Refuted(refutation) if !refutation.at_kink && refutation.window.kink == 0.0 => {
-            Pursuit::Confirmed(suspect.clone(), refutation)
-        }
-        _ => Pursuit::Cleared(resolution),
-    }
+    // One entry can be too faint to measure where the sum of many is not.
+    refute_whole(site, mode, suspect, rng).map_or(Pursuit::Cleared(resolution), |refutation| {
+        Pursuit::Confirmed(suspect.clone(), refutation)
+    })
 }

@@ -15,6 +15,7 @@ mod line;
 mod locate;
 mod non_finite;
 mod screen;
+mod single;
 mod site;
 mod step_ladder;
 mod subgradient;
@@ -91,13 +92,11 @@ fn stand_in<'a>(call: &Call<'a>, other: Call<'a>, rng: &mut Rng) -> Option<(Call
 /// than single precision could tell: constants that are right in f32 are right for its user.
 fn wide_site<'a>(call: &Call<'a>, rng: &mut Rng) -> Option<(Site<'a>, f64)> {
     let (wide, gap) = stand_in(call, call.request().call_wider()?, rng)?;
-    Some((
-        Site {
-            demanded: DType::F32,
-            ..Site::of(wide)
-        },
-        gap,
-    ))
+    let site = Site {
+        demanded: DType::F32,
+        ..Site::of(wide)
+    };
+    Some((site.in_working_precision(rng), gap))
 }
 
 /// The function itself, with differences from the reference if that is more precise.
@@ -119,9 +118,10 @@ fn own_site<'a>(call: &Call<'a>, rng: &mut Rng) -> Site<'a> {
         valued: valued.map_or_else(|| call.clone(), |(valued, _)| valued),
         ..Site::of(call.clone())
     }
+    .in_working_precision(rng)
 }
 
-/// Puts a fault that was found in a wider dtype back in the dtypes of `call`.
+/// Puts a fault that was found in another dtype back in the dtypes of `call`.
 fn narrow(mut fault: Box<Fault>, call: &Call<'_>, mode: Mode) -> Outcome {
     let own = call
         .inputs
@@ -158,6 +158,26 @@ fn hold_to_wide(call: &Call<'_>, mode: Mode, value_gap: f64, rng: &mut Rng) -> O
     }
 }
 
+/// Judges the derivative of `call` with no wider dtype to lean on.
+fn examine_own(call: &Call<'_>, modes: &[Mode], depth: Depth, rng: &mut Rng) -> Vec<Outcome> {
+    let site = own_site(call, rng);
+    let outcomes = survey::survey(&site, modes, depth, rng);
+    if !site.judged.view.through_f64 {
+        return outcomes;
+    }
+    let own = Site::of(call.clone());
+    let conclude = |(outcome, &mode): (Outcome, &Mode)| {
+        // Rounding the results has hidden their dtype.
+        let zeros = vec![Vec::new(); call.wrt.len().max(call.varying.len())];
+        match (own.derivative(mode, &own.point(), &zeros), outcome) {
+            (Err(wrong), _) => wrong,
+            (_, Outcome::Fault(fault)) => narrow(fault, call, mode),
+            (_, outcome) => outcome,
+        }
+    };
+    outcomes.into_iter().zip(modes).map(conclude).collect()
+}
+
 /// Judges the derivative of `call` in each of `modes`.
 pub(crate) fn examine(
     call: &Call<'_>,
@@ -169,7 +189,7 @@ pub(crate) fn examine(
         return modes.iter().map(|_| Outcome::Outside).collect();
     }
     let Some((wide, value_gap)) = wide_site(call, rng) else {
-        return survey::survey(&own_site(call, rng), modes, depth, rng);
+        return examine_own(call, modes, depth, rng);
     };
     let outcomes = survey::survey(&wide, modes, depth, rng);
     let conclude = |(outcome, &mode): (Outcome, &Mode)| match outcome {
@@ -188,7 +208,7 @@ pub(crate) fn examine(
         },
         Outcome::Fault(fault) if fault.finding.entry.is_some() => narrow(fault, call, mode),
         // The derivative does not work in the wider dtype, which its user did not ask for.
-        _ => survey::survey(&own_site(call, rng), &[mode], depth, rng).remove(0),
+        _ => examine_own(call, &[mode], depth, rng).remove(0),
     };
     outcomes.into_iter().zip(modes).map(conclude).collect()
 }

@@ -258,9 +258,13 @@ impl Survey<'_, '_> {
             .then(|| screen::worst_tangent(site, &projection.direction, &got, slopes))
             .flatten();
         if let Some((suspect, gap)) = tangent {
-            return Ok(self
-                .pursue(&suspect, gap, slopes, rng)?
-                .max(reading.resolution()));
+            let resolution = self.pursue(&suspect, gap, slopes, rng)?;
+            // Clearing the worst element does not clear the others.
+            let gross = reading.excess() > 1.0 && locate::is_gross(reading.gap, reading.expected);
+            if resolution.is_finite() && gross {
+                self.pursue(&projection, reading.gap, slopes, &mut rng.clone())?;
+            }
+            return Ok(resolution.max(reading.resolution()));
         }
         if reading.excess() > 1.0 {
             return Ok(self

@@ -25,6 +25,8 @@ pub struct Subject {
     calls: Cell<u64>,
     /// The only floating dtype that it takes.
     pub only: Option<DType>,
+    /// The dtype to which it casts f64 inputs, and from which it casts its results back.
+    pub inside: Option<DType>,
     /// Whether it has these transforms.
     pub supports: fn(&[Transform]) -> bool,
     pub constant_output: Option<usize>,
@@ -71,12 +73,18 @@ impl Function for Subject {
     }
 }
 
+fn recast(tensors: &[Tensor], from: DType, to: DType) -> Vec<Tensor> {
+    let cast = |&x: &Tensor| if x.dtype() == from { x.cast(to) } else { x };
+    tensors.iter().map(cast).collect()
+}
+
 impl Subject {
     pub fn new(body: Body) -> Self {
         Self {
             body,
             calls: Cell::new(0),
             only: None,
+            inside: None,
             supports: |_| true,
             constant_output: None,
             vmap_rule: None,
@@ -86,13 +94,23 @@ impl Subject {
         }
     }
 
+    fn plain(&self, inputs: &[Tensor]) -> Vec<Tensor> {
+        match (self.body, inputs) {
+            (Body::Unary(f), &[x]) => vec![f(x)],
+            (Body::Binary(f), &[a, b]) => vec![f(a, b)],
+            (Body::General(f), _) => f(inputs),
+            _ => panic!("cannot take {} inputs", inputs.len()),
+        }
+    }
+
     fn evaluate(&self, transforms: &[Transform], inputs: &[Tensor]) -> Vec<Tensor> {
         let Some((last, inner)) = transforms.split_last() else {
-            return match (self.body, inputs) {
-                (Body::Unary(f), &[x]) => vec![f(x)],
-                (Body::Binary(f), &[a, b]) => vec![f(a, b)],
-                (Body::General(f), _) => f(inputs),
-                _ => panic!("cannot take {} inputs", inputs.len()),
+            return match self.inside {
+                Some(narrow) => {
+                    let results = self.plain(&recast(inputs, DType::F64, narrow));
+                    recast(&results, narrow, DType::F64)
+                }
+                None => self.plain(inputs),
             };
         };
         match last {

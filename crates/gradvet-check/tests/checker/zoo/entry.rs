@@ -8,7 +8,7 @@ use gradvet_check::{
 /// How one input is drawn.
 #[derive(Clone)]
 pub struct Draw {
-    dtype: DType,
+    pub dtype: DType,
     shape: Vec<usize>,
     range: (f64, f64),
     signed: bool,

@@ -15,6 +15,7 @@ mod mode_rights;
 mod rights;
 mod run;
 mod soundness;
+mod upcast;
 
 pub use entry::{Entry, between, binary, ordinary, unary};
 
@@ -25,6 +26,9 @@ pub fn entries() -> Vec<Entry> {
         ("right", rights::entries()),
         ("mode-fault", mode_faults::entries()),
         ("mode-right", mode_rights::entries()),
+        ("upcast-fault", upcast::of(faults::entries())),
+        ("upcast-fault", upcast::of(mode_faults::entries())),
+        ("upcast-right", upcast::of(rights::entries())),
     ];
     let named = groups.into_iter().flat_map(|(group, entries)| {
         entries.into_iter().map(move |entry| Entry {

@@ -152,6 +152,11 @@ fn right_functions_pass_in_other_modes() {
 }
 
 #[test]
+fn a_kernel_that_casts_to_f32_gets_the_same_verdict() {
+    run(|name| name.starts_with("upcast-"), 0..1);
+}
+
+#[test]
 #[ignore = "takes many minutes; see the module `zoo` for its settings"]
 fn long_run() {
     let seeds = env::var("ZOO_SEEDS").unwrap_or_else(|_| "200".into());
