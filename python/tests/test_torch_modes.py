@@ -175,3 +175,35 @@ def test_a_layout_may_round_differently_at_a_pole():
 
     x = torch.tensor([0.3, 1.1], dtype=torch.float64)
     assert gradvet.check(log_gap, x, checks=["layout"]).verdicts == {"layout": "pass"}
+
+
+def casting_softmax(inside, whole_jacobian=True):
+    """A kernel that works in half precision, whatever it is given."""
+
+    class Softmax(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            y = x.to(inside).softmax(-1)
+            ctx.save_for_backward(y)
+            return y.to(x.dtype)
+
+        @staticmethod
+        @torch.autograd.function.once_differentiable
+        def backward(ctx, grad):
+            (y,) = ctx.saved_tensors
+            terms = y * grad
+            return terms - y * (terms.sum(-1, keepdim=True) if whole_jacobian else terms)
+
+    return Softmax.apply
+
+
+@pytest.mark.parametrize("inside", [torch.bfloat16, torch.float16], ids=str)
+def test_a_kernel_that_casts_to_half_precision_is_judged_in_it(inside):
+    x = torch.randn(3, 4)
+    gradvet.assert_gradients(casting_softmax(inside), x)
+    report = gradvet.check(casting_softmax(inside, whole_jacobian=False), x, checks=["reverse"])
+    assert report.verdicts == {"reverse": "fail"}
+
+
+def test_a_cast_to_f16_is_explored_within_its_range():
+    gradvet.assert_gradients(lambda x: x.half().reciprocal().float(), torch.rand(6) + 0.5)

@@ -51,12 +51,12 @@ pub(crate) fn widened(array: &Array, format: DType) -> Array {
     }
 }
 
-/// `array` in single precision, if it has double.
-pub(crate) fn single(array: &Array) -> Array {
+/// `array` in `format`, or the nearest complex dtype, if that is narrower than what it has.
+pub(crate) fn narrowed(array: &Array, format: DType) -> Array {
     match array.dtype() {
-        DType::F64 => array.cast(DType::F32),
-        DType::C128 => array.cast(DType::C64),
-        _ => array.clone(),
+        dtype if !dtype.is_differentiable() || dtype.epsilon() >= format.epsilon() => array.clone(),
+        dtype if dtype.is_complex() => array.cast(DType::C64),
+        _ => array.cast(format),
     }
 }
 

@@ -1,7 +1,7 @@
 //! The state of one run, and the one place where a function is called.
 
 use crate::derivative::InnerPrecision;
-use crate::precision::{single, typical, widened};
+use crate::precision::{narrowed, typical, widened};
 use crate::{Array, Audience, CallError, DType, Function, Input, Transform, catch_panic};
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeSet, HashMap};
@@ -35,6 +35,8 @@ pub(crate) struct Session<'a> {
     pub inner: RefCell<HashMap<(Vec<Transform>, DType), InnerPrecision>>,
     /// Whether each derivative works in f32 when it is given f64, by its transforms.
     pub single: RefCell<HashMap<Vec<Transform>, bool>>,
+    /// The half format that the function casts to, by the format that it is given.
+    pub half: RefCell<HashMap<DType, Option<DType>>>,
     /// The operators that were batched by a loop since this was last emptied.
     pub fallback_loops: RefCell<BTreeSet<String>>,
     /// How many outputs the function itself has, from its first call on.
@@ -59,6 +61,7 @@ impl<'a> Session<'a> {
                 .collect(),
             inner: RefCell::default(),
             single: RefCell::default(),
+            half: RefCell::default(),
             fallback_loops: RefCell::default(),
             output_count: Cell::new(0),
             hasty: Cell::new(false),
@@ -96,7 +99,7 @@ impl<'a> Session<'a> {
             session: self,
             function: self.function,
             transforms: Vec::new(),
-            through_f64: false,
+            cast: None,
         }
     }
 }
@@ -107,8 +110,15 @@ pub(crate) struct View<'a> {
     pub session: &'a Session<'a>,
     pub function: &'a dyn Function,
     pub transforms: Vec<Transform>,
-    /// Whether the function gets f32 inputs as f64, and its results are rounded back.
-    pub through_f64: bool,
+    pub cast: Option<Cast>,
+}
+
+/// Inputs in the `working` format reach the function in the `given` one, and its results are
+/// rounded back.
+#[derive(Clone, Copy)]
+pub(crate) struct Cast {
+    pub working: DType,
+    pub given: DType,
 }
 
 impl<'a> View<'a> {
@@ -143,11 +153,12 @@ impl<'a> View<'a> {
     }
 
     pub fn eval(&self, inputs: &[Array]) -> Result<Vec<Array>, CallError> {
-        if !self.through_f64 {
+        let Some(Cast { working, given }) = self.cast else {
             return self.call(inputs);
-        }
-        let wide: Vec<Array> = inputs.iter().map(|x| widened(x, DType::F64)).collect();
-        Ok(self.call(&wide)?.iter().map(single).collect())
+        };
+        let wide: Vec<Array> = inputs.iter().map(|x| widened(x, given)).collect();
+        let outputs = self.call(&wide)?;
+        Ok(outputs.iter().map(|y| narrowed(y, working)).collect())
     }
 
     fn call(&self, inputs: &[Array]) -> Result<Vec<Array>, CallError> {

@@ -30,7 +30,7 @@ pub(super) struct Refutation {
     pub at_kink: bool,
 }
 
-const UNJUDGED: Ruling = Ruling::Holds(f64::INFINITY);
+pub(super) const UNJUDGED: Ruling = Ruling::Holds(f64::INFINITY);
 
 /// The resolution of a comparison that allows `tolerance` around `slope`: an error of twice the
 /// tolerance cannot hide, whichever way the noise falls.
@@ -82,7 +82,11 @@ impl<'s, 'a> Hearing<'s, 'a> {
 
     fn tolerance(&self, window: &Window) -> f64 {
         let site = self.line.site;
-        window.radius() + site.rounding(&self.claim, window.slope, self.extent)
+        // Even the narrowest window is wide in half precision. What scatters in it beyond rounding
+        // is jumps, which throw a slope further off than noise of that size would.
+        let jumpy = window.rough && is_half(site.valued.format());
+        window.radius() * if jumpy { 2.0 } else { 1.0 }
+            + site.rounding(&self.claim, window.slope, self.extent)
     }
 
     fn windows(&self, noise: Noise, rng: &mut Rng) -> Vec<Window> {
@@ -187,7 +191,7 @@ impl<'s, 'a> Hearing<'s, 'a> {
         let session = self.line.site.judged.view.session;
         let step = narrowest.width * largest(self.line.projection.direction.iter().flatten());
         step > 0.5 * largest(&session.scales).max(1.0)
-            && !narrowest.flat
+            && (!narrowest.flat || is_half(self.line.site.valued.format()))
             && (self.claim.total == 0.0 || best.slope.abs() <= best.error)
     }
 

@@ -203,6 +203,28 @@ impl Site<'_> {
         Some(restricted(direction, rest))
     }
 
+    /// `direction`, with random weights on the outputs that it moves. Others would only add their
+    /// height.
+    pub(super) fn reached(&self, direction: &Parts, rng: &mut Rng) -> Option<Projection> {
+        let far = self.values(&self.moved(&self.point(), direction, 0.125))?;
+        let weights = self.center().zip(&far).map(|(near, far)| {
+            let weight = |(a, b): (&f64, &f64)| {
+                if (a - b).abs() > 0.0 {
+                    rng.signed()
+                } else {
+                    0.0
+                }
+            };
+            (near.values().iter().zip(far.values().iter()))
+                .map(weight)
+                .collect()
+        });
+        Some(Projection {
+            direction: direction.clone(),
+            weights: weights.collect(),
+        })
+    }
+
     /// Whether moving one input element, at a point of this magnitude, shows treads of `format`.
     pub(super) fn rounds_to(&self, format: DType, magnitude: f64, rng: &mut Rng) -> bool {
         let mut search = || {
@@ -215,26 +237,7 @@ impl Site<'_> {
             ))?;
             let every = site.random_direction(None, Scaling::Relative, rng);
             let direction = site.element_that_matters(&every, rng)?;
-            // Outputs that do not depend on the element would only add their height.
-            let far = site.values(&site.moved(&site.point(), &direction, 0.125))?;
-            let weights = site.center().zip(&far).map(|(near, far)| {
-                let weight = |(a, b): (&f64, &f64)| {
-                    if (a - b).abs() > 0.0 {
-                        rng.signed()
-                    } else {
-                        0.0
-                    }
-                };
-                near.values()
-                    .iter()
-                    .zip(far.values().iter())
-                    .map(weight)
-                    .collect()
-            });
-            let projection = Projection {
-                direction,
-                weights: weights.collect(),
-            };
+            let projection = site.reached(&direction, rng)?;
             let line = Line::new(&site, &projection);
             let sample = |step| line.rise(&line.point(step));
             let size = line.height + 8.0 * sample(0.125)?.abs();

@@ -10,22 +10,24 @@ mod direction;
 mod fault;
 mod fit;
 mod grain;
+mod half_cast;
 mod jacobian;
 mod line;
 mod locate;
 mod non_finite;
 mod screen;
-mod single;
 mod site;
 mod step_ladder;
 mod subgradient;
 mod survey;
 mod window;
+mod working;
 
 pub(crate) use direction::Scaling;
 pub(crate) use grain::InnerPrecision;
 pub(crate) use jacobian::Jacobian;
 pub(crate) use site::{Mode, seeds};
+pub(crate) use working::passes_through_f16;
 
 use crate::agreement;
 use crate::call::{Call, Request, arrays};
@@ -158,11 +160,26 @@ fn hold_to_wide(call: &Call<'_>, mode: Mode, value_gap: f64, rng: &mut Rng) -> O
     }
 }
 
+/// Surveys `site`, and leaves it in half precision if that turns out to be what it works in.
+fn survey(site: &mut Site<'_>, modes: &[Mode], depth: Depth, rng: &mut Rng) -> Vec<Outcome> {
+    *site = match site.in_half_precision() {
+        Some(half) => half,
+        None => {
+            let outcomes = survey::survey(site, modes, depth, rng);
+            let Some(half) = site.in_half_precision() else {
+                return outcomes;
+            };
+            half
+        }
+    };
+    survey::survey(site, modes, depth, rng)
+}
+
 /// Judges the derivative of `call` with no wider dtype to lean on.
 fn examine_own(call: &Call<'_>, modes: &[Mode], depth: Depth, rng: &mut Rng) -> Vec<Outcome> {
-    let site = own_site(call, rng);
-    let outcomes = survey::survey(&site, modes, depth, rng);
-    if !site.judged.view.through_f64 {
+    let mut site = own_site(call, rng);
+    let outcomes = survey(&mut site, modes, depth, rng);
+    if site.judged.view.cast.is_none() {
         return outcomes;
     }
     let own = Site::of(call.clone());
@@ -188,10 +205,10 @@ pub(crate) fn examine(
     if call.wrt.is_empty() || call.varying.is_empty() {
         return modes.iter().map(|_| Outcome::Outside).collect();
     }
-    let Some((wide, value_gap)) = wide_site(call, rng) else {
+    let Some((mut wide, value_gap)) = wide_site(call, rng) else {
         return examine_own(call, modes, depth, rng);
     };
-    let outcomes = survey::survey(&wide, modes, depth, rng);
+    let outcomes = survey(&mut wide, modes, depth, rng);
     let conclude = |(outcome, &mode): (Outcome, &Mode)| match outcome {
         Outcome::Judged(mut evidence) => match hold_to_wide(call, mode, value_gap, rng) {
             Outcome::Judged(_) => {
@@ -215,6 +232,7 @@ pub(crate) fn examine(
 
 /// Judges the one projection that a finding stored.
 pub(crate) fn replay(call: &Call<'_>, mode: Mode, probe: &Probe, rng: &mut Rng) -> Outcome {
+    const LOOKS: usize = 4;
     let parts = |arrays: &[Array]| {
         arrays
             .iter()
@@ -236,11 +254,16 @@ pub(crate) fn replay(call: &Call<'_>, mode: Mode, probe: &Probe, rng: &mut Rng) 
         return outcome;
     }
     site.measure_inner(rng);
+    let site = site.in_half_precision().unwrap_or(site);
     let refutation = non_finite::refute(&site, mode, &projection, rng);
-    let ruling = refutation.map_or_else(
-        || confirm::judge(&site, mode, &projection, Extent::AllTerms, rng),
-        confirm::Ruling::Refuted,
-    );
+    // Where the judge can only just see, as at a tie in half precision, it may need a second look.
+    let looks = (0..LOOKS).map(|_| confirm::judge(&site, mode, &projection, Extent::AllTerms, rng));
+    let ruling = (refutation
+        .map(confirm::Ruling::Refuted)
+        .into_iter()
+        .chain(looks))
+    .find(|ruling| !matches!(ruling, confirm::Ruling::Holds(f64::INFINITY)))
+    .unwrap_or(confirm::UNJUDGED);
     match ruling {
         confirm::Ruling::Refuted(refutation) => {
             narrow(fault::of(&site, mode, &projection, &refutation), call, mode)

@@ -6,7 +6,7 @@ use super::line::Line;
 use super::site::{Mode, Parts, Projection, Site, restricted, support};
 use super::subgradient::{has_kink, smooth_slope};
 use super::window::{self, Noise, Window};
-use crate::precision::largest;
+use crate::precision::{is_half, largest};
 use crate::{Array, Rng};
 
 /// How many of the entries that are not finite are looked into.
@@ -40,6 +40,12 @@ fn beyond_cancellation(
         .then(|| window::measure(&line, Noise::of(format), width, rng));
     let clear = |far: &Window| far.radius() < 1e-3 * far.slope.abs();
     far.flatten().filter(clear).unwrap_or(near)
+}
+
+/// Whether there is a kink that, in half precision, the rounding of outputs which stay put hides.
+fn has_faint_kink(site: &Site<'_>, projection: &Projection, rng: &mut Rng) -> bool {
+    let moving = is_half(site.valued.format()).then(|| site.reached(&projection.direction, rng));
+    (moving.flatten()).is_some_and(|moving| smooth_slope(site, &moving, rng).is_none())
 }
 
 /// Refutes a projection whose claim is not finite, if the function is smooth and its slope is
@@ -76,7 +82,10 @@ pub(super) fn refute(
         },
         Mode::Forward => projection.clone(),
     };
-    (fits && !has_kink(site, &spoiling, rng)).then_some(Refutation {
+    let smooth = |rng: &mut Rng| {
+        !has_kink(site, &spoiling, rng) && !has_faint_kink(site, projection, &mut rng.clone())
+    };
+    (fits && smooth(rng)).then_some(Refutation {
         got,
         window,
         at_kink: false,

@@ -18,6 +18,8 @@ const FARTHEST: f64 = 1048576.0;
 /// Residuals larger than the function, which fall by this factor as windows widen, are no noise
 /// but a pole at the origin.
 const POLE: f64 = 256.0;
+/// Residuals of this many roundings are not rounding.
+const ROUGH: f64 = 8.0;
 
 /// The slope that one window shows.
 #[derive(Clone, Copy, Debug)]
@@ -31,6 +33,8 @@ pub(super) struct Window {
     pub error: f64,
     /// Whether the values did not change at all.
     pub flat: bool,
+    /// Whether they scatter far more than rounding explains.
+    pub rough: bool,
     scatter: f64,
 }
 
@@ -86,7 +90,7 @@ fn least_noise(line: &Line<'_, '_>, noise: Noise, width: f64, samples: &[(f64, f
     rounding + input_rounding + line.underflow + 0.5 * noise.jump
 }
 
-fn fitted(width: f64, samples: &[(f64, f64)], least_noise: f64) -> Option<Window> {
+fn fitted(width: f64, samples: &[(f64, f64)], rounding: f64, earlier: f64) -> Option<Window> {
     let samples = [samples, &[(0.0, 0.0)]].concat();
     let model = |degree: usize| {
         fit(
@@ -97,7 +101,7 @@ fn fitted(width: f64, samples: &[(f64, f64)], least_noise: f64) -> Option<Window
     let fits = [model(2)?, model(4)?, model(6)?];
     let window = |pair: &[super::fit::Fit]| {
         let (this, next) = (&pair[0], &pair[1]);
-        let noise = this.scatter.max(least_noise);
+        let noise = this.scatter.max(rounding).max(earlier);
         let (slope, last) = (this.coefficients[1], this.coefficients.len() - 1);
         let (bend, bend_error) = (this.coefficients[last].abs(), noise * this.gains[last]);
         let error = STANDARD_ERRORS * noise * this.gains[1] + (slope - next.coefficients[1]).abs();
@@ -117,6 +121,7 @@ fn fitted(width: f64, samples: &[(f64, f64)], least_noise: f64) -> Option<Window
             error: error / width,
             scatter: next.scatter,
             flat,
+            rough: next.scatter > ROUGH * rounding,
         }
     };
     let windows = fits
@@ -146,7 +151,12 @@ pub(super) fn measure(
     rng: &mut Rng,
 ) -> Option<Window> {
     let samples = samples(line, width, rng)?;
-    fitted(width, &samples, least_noise(line, noise, width, &samples))
+    fitted(
+        width,
+        &samples,
+        least_noise(line, noise, width, &samples),
+        0.0,
+    )
 }
 
 /// The narrowest window worth fitting, unless the line breaks at its origin.
@@ -158,7 +168,7 @@ fn first(line: &Line<'_, '_>, noise: Noise, rng: &mut Rng) -> Option<Window> {
     let mut attempt = |width: f64| {
         let samples = samples(line, width, rng)?;
         let least = least_noise(line, noise, width, &samples);
-        let window = fitted(width, &samples, least).filter(|_| !breaks(&samples, least))?;
+        let window = fitted(width, &samples, least, 0.0).filter(|_| !breaks(&samples, least))?;
         Some((
             window,
             window.scatter <= 16.0 * least || window.error <= RESOLVED * window.slope.abs(),
@@ -207,7 +217,7 @@ pub(super) fn widen(
         // Noise does not fall as windows widen, so a lucky window borrows from the narrower ones.
         let earlier = median(windows.iter().map(|window| window.scatter).collect());
         let rounding = least_noise(line, noise, width, &samples);
-        let Some(window) = fitted(width, &samples, rounding.max(earlier)) else {
+        let Some(window) = fitted(width, &samples, rounding, earlier) else {
             break;
         };
         if windows[0].scatter > (POLE * window.scatter.max(rounding)).max(line.height + line.length)

@@ -8,10 +8,10 @@ pub(crate) use sizes::{Axis, axes, companions, resized};
 pub(crate) use triangles::recognise_triangles;
 
 use crate::call::{Call, Request, arrays};
-use crate::derivative::Scaling;
+use crate::derivative::{Scaling, passes_through_f16};
 use crate::precision::{coarsest, largest};
 use crate::session::Session;
-use crate::{Array, Input, Rng};
+use crate::{Array, DType, Input, Rng};
 
 /// Inputs with more elements than this are cut down before exploring, if the function allows.
 const SMALL: usize = 200;
@@ -169,7 +169,11 @@ impl<'a> Explorer<'a> {
         share: Share,
         seed: u64,
     ) -> Vec<Explored<'a>> {
-        let format = coarsest(base.inputs.iter().map(|input| &input.array));
+        let format = if passes_through_f16(base) {
+            DType::F16
+        } else {
+            coarsest(base.inputs.iter().map(|input| &input.array))
+        };
         let rounds = if thorough { 4 } else { 1 };
         let moves = (0..rounds).flat_map(|round| {
             values::moves(&base.inputs, format, round == 1)

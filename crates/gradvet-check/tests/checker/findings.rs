@@ -107,7 +107,7 @@ fn the_same_seed_gives_the_same_result_whichever_other_checks_run() {
 
 #[test]
 fn a_higher_order_finding_is_found_again_among_fewer_nestings() {
-    let entry = entry("fault/backward-uses-a-detached-output");
+    let entry = entry("mode-fault/backward-uses-a-detached-output");
     let options = || Options::new().checks([Check::ThirdOrder]);
     let whole = entry.check_with(0, options()).unwrap();
     let first = whole.findings().next().unwrap();

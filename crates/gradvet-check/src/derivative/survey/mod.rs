@@ -6,11 +6,11 @@ mod refine;
 use super::confirm;
 use super::locate::{self, Pursuit};
 use super::screen::{self, Reading};
-use super::site::{Extent, Mode, Parts, Projection, Site, dot};
+use super::site::{Extent, Mode, Parts, Projection, Site, dot, restricted, support};
 use super::step_ladder::{self, Slopes};
 use super::{Depth, cancellation, fault, non_finite};
 use crate::outcome::{Block, COARSEST_RESOLUTION, Evidence, Outcome};
-use crate::precision::typical;
+use crate::precision::{is_half, typical};
 use crate::{Array, Rng};
 
 /// Beyond this many blocks, outputs and then inputs are judged together.
@@ -134,6 +134,12 @@ impl Survey<'_, '_> {
                 self.evidence.kinked.push(block);
             }
         }
+        if self.mode == Mode::Reverse
+            && judged.view.order() == 0
+            && is_half(self.site.claim_format())
+        {
+            self.compare_in_slices(sounding, rng)?;
+        }
         if apart && self.mode == Mode::Reverse {
             self.compare(sounding, None, rng)?;
         }
@@ -148,6 +154,25 @@ impl Survey<'_, '_> {
                 .for_each(|weight| *weight = 0.0);
             self.test(sounding, weights, rng)?;
             self.zero_cotangent(rng)?;
+        }
+        Ok(())
+    }
+
+    /// Compares a few output elements at a time. Bars are so wide in half precision that their sum
+    /// hides a gross error in one element among a dozen.
+    fn compare_in_slices(&mut self, sounding: &Sounding, rng: &mut Rng) -> Stop {
+        const SLICES: usize = 13;
+        /// Beyond this many elements a slice is no help, as it hides as much.
+        const MOST_ELEMENTS: usize = 1_000;
+        let elements: usize = self.site.center().map(Array::reals).sum();
+        if !(2..=MOST_ELEMENTS).contains(&elements) {
+            return Ok(());
+        }
+        let all = screen::weights(self.site, &sounding.slopes, None, rng);
+        let places = support(&all);
+        for first in 0..SLICES.min(places.len()) {
+            let slice: Vec<_> = places[first..].iter().copied().step_by(SLICES).collect();
+            self.test(sounding, restricted(&all, &slice), rng)?;
         }
         Ok(())
     }

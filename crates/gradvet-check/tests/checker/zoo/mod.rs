@@ -17,6 +17,8 @@ mod run;
 mod soundness;
 mod upcast;
 
+use gradvet_check::DType::{BF16, F32};
+
 pub use entry::{Entry, between, binary, ordinary, unary};
 
 /// Every entry. A name starts with its group, such as `fault/` or `mode-right/`.
@@ -26,9 +28,11 @@ pub fn entries() -> Vec<Entry> {
         ("right", rights::entries()),
         ("mode-fault", mode_faults::entries()),
         ("mode-right", mode_rights::entries()),
-        ("upcast-fault", upcast::of(faults::entries())),
-        ("upcast-fault", upcast::of(mode_faults::entries())),
-        ("upcast-right", upcast::of(rights::entries())),
+        ("upcast-fault", upcast::through(F32, faults::entries())),
+        ("upcast-fault", upcast::through(F32, mode_faults::entries())),
+        ("upcast-right", upcast::through(F32, rights::entries())),
+        ("bf16cast-fault", upcast::through(BF16, faults::entries())),
+        ("bf16cast-right", upcast::through(BF16, rights::entries())),
     ];
     let named = groups.into_iter().flat_map(|(group, entries)| {
         entries.into_iter().map(move |entry| Entry {

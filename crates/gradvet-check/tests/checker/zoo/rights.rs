@@ -160,6 +160,7 @@ fn lost_digits() -> Vec<Entry> {
             x.powi(3)
                 .vjp(x, move |g| g.inside(F32, |g| g * x.cast(F32).powi(2) * 3.0))
         }),
+        unary("f16-inside-f32", |x| x.inside(F16, |x| x.powi(-1))).dtype(F32),
         unary("bf16-inside-f32", |x| x.inside(BF16, Tensor::tanh)).dtype(F32),
     ]
 }

@@ -157,6 +157,11 @@ fn a_kernel_that_casts_to_f32_gets_the_same_verdict() {
 }
 
 #[test]
+fn so_does_one_that_casts_to_bf16() {
+    run(|name| name.starts_with("bf16cast-"), 0..1);
+}
+
+#[test]
 #[ignore = "takes many minutes; see the module `zoo` for its settings"]
 fn long_run() {
     let seeds = env::var("ZOO_SEEDS").unwrap_or_else(|_| "200".into());

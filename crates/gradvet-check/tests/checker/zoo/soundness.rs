@@ -1,7 +1,7 @@
 //! The zoo itself, tested without the checker.
 
 use super::{Entry, entries};
-use gradvet_check::{Array, Backward, Function, Rng, Transform};
+use gradvet_check::{Array, Backward, DType, Function, Rng, Transform};
 use std::collections::HashSet;
 
 #[test]
@@ -80,7 +80,9 @@ fn right_functions_agree_in_both_modes() {
         // Some entries compute in a narrower dtype than they take; a wrong rule is off by far more.
         let epsilon = inputs
             .iter()
-            .map(|x| x.dtype().epsilon())
+            .map(Array::dtype)
+            .chain(entry.subject.inside)
+            .map(DType::epsilon)
             .fold(0.0, f64::max);
         assert!(
             gap.abs() <= epsilon.powf(0.375) * size,

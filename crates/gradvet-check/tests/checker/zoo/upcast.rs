@@ -1,4 +1,4 @@
-//! The entries that are given f64, each inside a kernel that casts to f32 and back.
+//! The entries that are given f64, each inside a kernel that casts to a narrower format and back.
 
 use super::Entry;
 use gradvet_check::DType;
@@ -19,11 +19,13 @@ const MENDED_BY_A_COPY: [&str; 11] = [
 ];
 
 /// These are about digits or a range that f32 does not have, at their given or explored inputs.
-const BEYOND_F32: [&str; 10] = [
+const BEYOND_F32: [&str; 12] = [
     "cancellation-in-forward",
+    "exp-near-overflow",
     "factor-1.00001-f64",
     "fine-staircase-beside-a-slope",
     "huge-offset-inside",
+    "huge-output",
     "huge-output-offset",
     "in-fast-oscillation",
     "jvp-factor-1.00001",
@@ -32,13 +34,40 @@ const BEYOND_F32: [&str; 10] = [
     "tiny-input",
 ];
 
-pub fn of(mut entries: Vec<Entry>) -> Vec<Entry> {
+/// Likewise for bf16. The faults here are below its resolution of a fifth, or at one point only; the
+/// right functions cancel, underflow or turn within a few of its ulps.
+const BEYOND_BF16: [&str; 17] = [
+    "asin-near-its-edge",
+    "behind-a-huge-offset",
+    "cancellation-in-backward",
+    "constant-cut-to-four-digits",
+    "epsilon-only-in-backward",
+    "factor-1.01-f32-inside-f64",
+    "fast-oscillation",
+    "huge-input",
+    "logit-within-bounds",
+    "many-kinks",
+    "neither-branch-at-minus-one",
+    "pole-a-hair-from-one",
+    "small-input-beside-a-large-one",
+    "small-inputs-clamped",
+    "small-output-beside-a-large-one",
+    "tan-near-its-pole",
+    "tiny-gradient",
+];
+
+pub fn through(format: DType, mut entries: Vec<Entry>) -> Vec<Entry> {
+    let beyond: &[&str] = if format == DType::BF16 {
+        &BEYOND_BF16
+    } else {
+        &[]
+    };
     entries.retain(|entry| {
-        let mut changed = MENDED_BY_A_COPY.iter().chain(&BEYOND_F32);
+        let mut changed = MENDED_BY_A_COPY.iter().chain(&BEYOND_F32).chain(beyond);
         entry.draws[0].dtype == DType::F64
             && entry.subject.only.is_none()
             && !changed.any(|name| *name == entry.name)
     });
-    let narrow = |entry: Entry| entry.with(|subject| subject.inside = Some(DType::F32));
+    let narrow = |entry: Entry| entry.with(|subject| subject.inside = Some(format));
     entries.into_iter().map(narrow).collect()
 }
