@@ -44,7 +44,7 @@ class _Windows:
 def kernel(name: str, params: Mapping[str, Any], inputs: Sequence[Any]) -> Kernel | None:
     """A gather, or a scatter that sets or adds, given the types of its arguments."""
     sets = name == "scatter" and params["update_jaxpr"] is None
-    if name not in ("gather", "scatter-add") and not sets or not all(x.size for x in inputs):
+    if (name not in ("gather", "scatter-add") and not sets) or not all(x.size for x in inputs):
         return None
     shape, batch, axes = inputs[0].shape, inputs[1].shape[:-1], params["dimension_numbers"]
     mode = params["mode"].name

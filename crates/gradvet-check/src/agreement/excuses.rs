@@ -122,7 +122,16 @@ impl Pair<'_> {
         } else {
             0
         };
-        let terms = self.sizes_at(&unsaturated(self.inputs, arity, rng), got);
+        let mut terms = self.sizes_at(&unsaturated(self.inputs, arity, rng), got);
+        // A derivative that is zero everywhere may be so by cancellation, of terms as large as its
+        // seeds or as the other derivatives.
+        let of_seed = |seed: &Input| largest(seed.array.values().iter());
+        let around = seeds.iter().map(of_seed).fold(largest(&usual), f64::max);
+        for (terms, &usual) in terms.iter_mut().zip(&usual) {
+            if self.derivatives && usual == 0.0 {
+                *terms = terms.max(around);
+            }
+        }
         for suspect in suspects
             .iter_mut()
             .filter(|suspect| got[suspect.output].dtype().is_differentiable())

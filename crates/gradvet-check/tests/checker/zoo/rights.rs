@@ -146,6 +146,12 @@ fn lost_digits() -> Vec<Entry> {
         unary("cancellation-in-backward", |x| {
             x.powi(2).vjp(x, move |g| g * (x + 1e4) * 2.0 - g * 2e4)
         }),
+        // 41 times its reciprocal is 1 in f64, and one rounding short of it in f32.
+        binary("zero-gradient-with-a-residue", |a, b| {
+            let one = b.map(|_| 1.0 / 41.0) * 41.0;
+            a.sin() + b.map(|_| 0.0).vjp(b, move |g| g * (one - 1.0))
+        })
+        .dtype(F32),
         unary("identity-the-long-way", |x| {
             x.sin().powi(2) + x.cos().powi(2) + x
         }),

@@ -36,7 +36,7 @@ const BEYOND_F32: [&str; 12] = [
 
 /// Likewise for bf16. The faults here are below its resolution of a fifth, or at one point only; the
 /// right functions cancel, underflow or turn within a few of its ulps.
-const BEYOND_BF16: [&str; 17] = [
+const BEYOND_BF16: [&str; 18] = [
     "asin-near-its-edge",
     "behind-a-huge-offset",
     "cancellation-in-backward",
@@ -47,6 +47,7 @@ const BEYOND_BF16: [&str; 17] = [
     "huge-input",
     "logit-within-bounds",
     "many-kinks",
+    "naive-variance",
     "neither-branch-at-minus-one",
     "pole-a-hair-from-one",
     "small-input-beside-a-large-one",
