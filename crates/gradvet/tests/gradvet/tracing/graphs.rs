@@ -299,12 +299,8 @@ fn a_tracer_cannot_leave_its_trace_or_its_thread() -> Result<()> {
     trace(leak, &random(2, 0))?;
     let kept = kept.unwrap();
     assert!(escaped(kept.cos().unwrap_err().kind()));
-    assert_eq!(
-        *trace(|x: &Tensor| x.add(&kept), &random(2, 0))
-            .unwrap_err()
-            .kind(),
-        escaped
-    );
+    let retraced = trace(|x: &Tensor| x.add(&kept), &random(2, 0));
+    assert!(escaped(retraced.unwrap_err().kind()));
     Ok(())
 }
 
