@@ -2,7 +2,7 @@
 
 use crate::array::{HostArray, unwrap_all, value_error, wrap_all};
 use gradvet_check::{Array, CallError, Function, Outputs, Transform};
-use pyo3::exceptions::PyException;
+use pyo3::exceptions::{PyException, PyRuntimeError};
 use pyo3::prelude::*;
 use pyo3::{create_exception, intern};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -24,6 +24,12 @@ create_exception!(
     Malformed,
     PyException,
     "A result came back in a form that an array cannot show."
+);
+create_exception!(
+    gradvet._native,
+    Halt,
+    PyRuntimeError,
+    "No further call can work, so the check ends with this error."
 );
 
 /// Holds an exception that must end the whole check, such as `KeyboardInterrupt`, until it can
@@ -74,7 +80,7 @@ impl Interruption {
             CallError::Malformed(text)
         } else if error.is_instance_of::<Raised>(py) {
             CallError::Raised(text)
-        } else if error.is_instance_of::<PyException>(py) {
+        } else if error.is_instance_of::<PyException>(py) && !error.is_instance_of::<Halt>(py) {
             CallError::Raised(error.to_string())
         } else {
             self.keep(error)

@@ -22,7 +22,7 @@ mod _native {
     #[pymodule_export]
     use crate::checker::{check, compare, gradcheck};
     #[pymodule_export]
-    use crate::function::{Malformed, Raised, Unsupported};
+    use crate::function::{Halt, Malformed, Raised, Unsupported};
     #[pymodule_export]
     use crate::report::read_report;
     #[pymodule_export]

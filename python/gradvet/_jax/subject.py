@@ -119,7 +119,7 @@ class Subject(JaxFunction):
         except Exception:
             self.eager = True
             return
-        self.bounded = _keeps_within_bounds(self._flat, values)
+        self.bounded = _indexes_within_bounds(self._flat, values)
         wrt = tuple(i for i, given in enumerate(self.inputs) if given.differentiable)
         outputs = tuple(i for i, y in enumerate(shapes) if jnp.issubdtype(y.dtype, jnp.inexact))
         gradient = apply(self._flat, Transform("reverse", wrt, outputs))
@@ -151,6 +151,8 @@ class Subject(JaxFunction):
             == (own.array.dtype, tuple(own.array.shape))
             for value, own in pairs
         )
+        if self.bounded and not (given or stack):
+            return False
         return (given and len(stack) <= 1) or super().compiles_whole(stack, values)
 
     def place(self, values: list[np.ndarray[Any, Any]]) -> Sequence[Any]:
@@ -160,11 +162,11 @@ class Subject(JaxFunction):
         return self._output_names[index] if index < len(self._output_names) else None
 
 
-def _keeps_within_bounds(f: Callable[..., Any], values: Sequence[Any]) -> bool:
-    """A function may read out of bounds on purpose and mask the result, as a resampler does."""
+def _indexes_within_bounds(f: Callable[..., Any], values: Sequence[Any]) -> bool:
+    """Whether `f` reads at positions, all in bounds. A resampler reads beyond, and masks that."""
     traced = jax.make_jaxpr(functools.partial(f))(values)
     if "gather" not in traced.jaxpr.pretty_print(use_color=False):
-        return True
+        return False
     try:
         Stepwise(traced, plain=True, bounded=True)(values)
     except IndexError:

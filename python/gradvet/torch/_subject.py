@@ -17,6 +17,7 @@ from gradvet._function import Function, Stack, first_sentence
 from gradvet._native import Array, Raised, Unsupported
 from gradvet._random_state import RandomState, Source, host_sources
 from gradvet._tree import Tree
+from gradvet.torch._accelerators import Rehearsal, require_alive, write_random_state
 from gradvet.torch._controls import controls
 from gradvet.torch._function import TorchFunction
 from gradvet.torch._given import Given
@@ -24,9 +25,7 @@ from gradvet.torch._modes import Promotion, SteadyDraws
 from gradvet.torch._modules import Modules
 from gradvet.torch._script import Origin
 from gradvet.torch._survey import Survey, survey
-from gradvet.torch._tensors import (
-    to_tensor,
-)
+from gradvet.torch._tensors import to_tensor
 
 
 @contextlib.contextmanager
@@ -85,6 +84,7 @@ class Subject(TorchFunction):
         self._mutated: set[int] = set()
         self._always_tracked = self._draws = self._echoing = False
         self._promoted: set[torch.dtype] = set()
+        self._rehearsal = Rehearsal()
         self._first_call()
         with quiet():
             self._look_around(undo)
@@ -99,6 +99,7 @@ class Subject(TorchFunction):
         self._output_names = results.paths
         self._output_devices = [torch.as_tensor(leaf).device for leaf in results.leaves]
         devices = {*self._output_devices, *(tensor.device for tensor in self.given.tensors)}
+        self._accelerators = [device for device in devices if device.type != "cpu"]
         self._only_device = devices.pop() if len(devices) == 1 else None
         self.outputs = [torch.as_tensor(leaf).detach() for leaf in results.leaves]
 
@@ -109,6 +110,10 @@ class Subject(TorchFunction):
     def _look_around(self, undo: contextlib.ExitStack) -> None:
         """Learns how the function must be called. This also compiles it, if it is compiled."""
         self._find_mutations()
+        if self._accelerators:
+            with contextlib.suppress(Exception), _stance("force_eager"), self._rehearsal:
+                self._flat(self.given.copies(self.given.differentiable))
+            self._rehearsal.on_valid_input = False
         xs = self.given.copies(self.given.differentiable)
         self.survey = survey(self._flat, xs, [x for x in xs if x.requires_grad])
         self.manner = self.survey.manner()
@@ -170,16 +175,33 @@ class Subject(TorchFunction):
 
     def run(self, stack: Stack, tensors: list[Tensor]) -> Sequence[Tensor]:
         self._echoing = len(stack) == 1 and stack[0].kind == "echoed"
-        if not (self._draws or self._promoted):
+        rehearsed = self._rehearsal.needed and not self._runs_compiled(tensors)
+        if not (self._draws or self._promoted or rehearsed):
             return super().run(stack, tensors)
         widened = self._widened(tensors)
         widest = _widest(widened)
         with contextlib.ExitStack() as modes:
+            if rehearsed:
+                modes.enter_context(self._rehearsal)
             if self._draws:
                 modes.enter_context(SteadyDraws(widened))
             if widest in self._promoted and widest is not None:
                 modes.enter_context(Promotion(widest, filter(torch.is_tensor, self._reachable)))
             return super().run(stack, tensors)
+
+    def _runs_compiled(self, tensors: Sequence[Tensor]) -> bool:
+        """Whether the call is to run compiled code, which a dispatch mode would prevent."""
+        pairs = zip(tensors, self.given.tensors, strict=False)
+        return self.survey.uses("CompiledFunction") and all(
+            (x.shape, x.dtype) == (given.shape, given.dtype) for x, given in pairs
+        )
+
+    def call(self, transforms: str, inputs: list[Array]) -> tuple[list[Array], list[str]]:
+        try:
+            return super().call(transforms, inputs)
+        except Exception:
+            require_alive(self._accelerators, self.inputs, inputs)
+            raise
 
     def evaluate(self, stack: Stack, inputs: list[Array]) -> tuple[list[Array], list[str]]:
         if stack not in self._lacking:
@@ -270,7 +292,7 @@ def _generators(objects: Sequence[object], tensors: Sequence[Tensor]) -> list[So
     for device in {tensor.device for tensor in tensors if tensor.device.type != "cpu"}:
         backend = torch.get_device_module(device)
         read = functools.partial(backend.get_rng_state, device)
-        write = functools.partial(backend.set_rng_state, device=device)
+        write = functools.partial(write_random_state, device)
         sources.append(Source(read, write, _state_bytes))
     return sources
 

@@ -11,6 +11,10 @@ DTYPES: dict[str, torch.dtype] = {
 }
 NAMES = {dtype: name for name, dtype in DTYPES.items()}
 
+# An accelerator's kernels, PyTorch's attention among them, take their device down on a pointer
+# that is not aligned. Offsets there are multiples of this many elements.
+_ALIGNED = 64
+
 
 def is_inexact(tensor: Tensor) -> bool:
     """Whether `tensor` is floating or complex."""
@@ -22,8 +26,10 @@ def to_tensor(array: Array, device: torch.device) -> Tensor:
     dtype, view = DTYPES[array.dtype], array.view
     if view is None:
         return torch.tensor(elements(array).reshape(array.shape), dtype=dtype, device=device)
-    memory = torch.tensor(elements(array), dtype=dtype, device=device)
-    return memory.as_strided(array.shape, *view).detach()
+    memory, (strides, offset) = torch.tensor(elements(array), dtype=dtype, device=device), view
+    if device.type != "cpu" and (short := -offset % _ALIGNED):
+        memory, offset = torch.cat([memory[:1].expand(short), memory]), offset + short
+    return memory.as_strided(array.shape, strides, offset).detach()
 
 
 def to_array(tensor: Tensor) -> Array:

@@ -37,7 +37,7 @@ def attention(fault=None):
 
     def scores(q, k, causal=True):
         logits = q @ k.mT / q.shape[-1] ** 0.5
-        future = torch.ones(logits.shape[-2:], dtype=torch.bool).triu(1)
+        future = torch.ones(logits.shape[-2:], dtype=torch.bool, device=logits.device).triu(1)
         return logits.masked_fill(future, -torch.inf) if causal else logits
 
     class Attention(Function):
