@@ -2,6 +2,7 @@
 
 `float32` and `float16` keep their dtype; everything else real is computed in `float64`. A scalar
 gives a NumPy scalar, two arguments broadcast, and the GIL is released while a function runs.
+Large arrays use every core, or `RAYON_NUM_THREADS` of them.
 """
 
 import operator
@@ -59,19 +60,23 @@ def _dtypes(name: str, *arguments: ArrayLike) -> tuple[np.dtype[Any], type]:
     return np.dtype(np.float64), np.float64
 
 
+def _flat(values: NDArray[Any]) -> NDArray[Any]:
+    return np.require(values, requirements=["C", "A"]).reshape(-1)
+
+
 def _apply(name: str, x: ArrayLike, order: int = 0) -> Any:
     result, working = _dtypes(name, x)
-    values: NDArray[Any] = np.array(x, dtype=working, order="C")
-    _native.special_unary(name, values.reshape(-1), order)
-    return values.astype(result, copy=False)[()]
+    values: NDArray[Any] = np.asarray(x, working)
+    out = np.empty(values.shape, working)
+    _native.special_unary(name, _flat(values), out.reshape(-1), order)
+    return out.astype(result, copy=False)[()]
 
 
 def _combine(name: str, first: ArrayLike, second: ArrayLike) -> Any:
     result, working = _dtypes(name, first, second)
     pair = np.broadcast_arrays(np.asarray(first, working), np.asarray(second, working))
     out: NDArray[Any] = np.empty(pair[0].shape, working)
-    flat = [np.require(operand, requirements=["C", "A"]).reshape(-1) for operand in pair]
-    _native.special_binary(name, flat[0], flat[1], out.reshape(-1))
+    _native.special_binary(name, _flat(pair[0]), _flat(pair[1]), out.reshape(-1))
     return out.astype(result, copy=False)[()]
 
 

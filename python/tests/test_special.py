@@ -111,3 +111,15 @@ def test_the_gil_is_released():
     finally:
         sys.setswitchinterval(interval)
         other.join()
+
+
+@pytest.mark.parametrize("threads", ["1", "3"])
+def test_a_large_array_gets_what_its_pieces_get(threads, monkeypatch):
+    monkeypatch.setenv("RAYON_NUM_THREADS", threads)
+    x = np.random.uniform(0.1, 50, 1_700_001)
+    given, pieces = x.copy(), np.array_split(x, 40)
+    x.flags.writeable = False
+    assert np.array_equal(special.lgamma(x), np.concatenate([special.lgamma(p) for p in pieces]))
+    products = np.concatenate([special.xlog1py(p, 2 * p) for p in pieces])
+    assert np.array_equal(special.xlog1py(x, 2 * x), products)
+    assert np.array_equal(x, given)

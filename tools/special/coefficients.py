@@ -79,10 +79,17 @@ def error_functions() -> Iterator[str]:
     yield "use crate::numeric::Rational;\n"
     yield fitted(
         "ERF",
-        "erf(x) / x in x², for |x| ≤ 1.",
+        "erf(x) / x in x², for |x| ≤ 3/2.",
         lambda z: mp.erf(mp.sqrt(z)) / mp.sqrt(z),
-        interval(0, 1),
-        11,
+        interval(0, 2.25),
+        14,
+    )
+    yield fitted(
+        "ERFC_ROOT",
+        "The 16th root of erfc(x) in x − 3/2, for 3/2 ≤ x ≤ 6.",
+        lambda t: mp.root(mp.erfc(t + 1.5), 16),
+        interval(0, 4.5),
+        22,
     )
     yield fitted(
         "ERFCX", "erfcx(x), for x ≥ 0.", lambda x: mp.exp(x * x) * mp.erfc(x), half_line(3), 10, 11

@@ -3,6 +3,7 @@
 //! It is private to the package. `python/gradvet/_native.pyi` describes it from Python's side.
 
 mod array;
+mod blocks;
 mod checker;
 mod function;
 mod library;

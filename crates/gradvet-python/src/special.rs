@@ -1,21 +1,23 @@
-//! The special functions on flat NumPy arrays, in place and without the GIL.
+//! The special functions on flat NumPy arrays.
 
 use crate::array::value_error;
+use crate::blocks::fill;
 use gradvet_special::{Float, slice};
 use numpy::{Element, PyArray1, PyArrayMethods};
 use pyo3::prelude::*;
 
-/// Signals are handled between blocks of this many elements, so that Ctrl-C stops a long call.
-const BLOCK: usize = 1 << 18;
-
-/// Replaces each of `values` by the function `name` of it. `order` is the integer argument of
-/// `polygamma` and `mvlgamma`.
+/// Writes the function `name` of `values` to `out`. `order` is the integer argument of `polygamma`
+/// and `mvlgamma`.
 #[pyfunction]
-#[pyo3(signature = (name, values, order=0))]
-pub fn special_unary(name: &str, values: &Bound<'_, PyAny>, order: i64) -> PyResult<()> {
-    match values.cast::<PyArray1<f32>>() {
-        Ok(values) => unary(name, values, order),
-        Err(_) => unary(name, values.cast::<PyArray1<f64>>()?, order),
+pub fn special_unary(
+    name: &str,
+    values: &Bound<'_, PyAny>,
+    out: &Bound<'_, PyAny>,
+    order: i64,
+) -> PyResult<()> {
+    match out.cast::<PyArray1<f32>>() {
+        Ok(out) => unary(name, values.cast()?, out, order),
+        Err(_) => unary::<f64>(name, values.cast()?, out.cast()?, order),
     }
 }
 
@@ -35,7 +37,8 @@ pub fn special_binary(
 
 fn unary<T: Float + Element>(
     name: &str,
-    array: &Bound<'_, PyArray1<T>>,
+    values: &Bound<'_, PyArray1<T>>,
+    out: &Bound<'_, PyArray1<T>>,
     order: i64,
 ) -> PyResult<()> {
     let apply = |block: &mut [T]| {
@@ -55,11 +58,12 @@ fn unary<T: Float + Element>(
     };
     // A bad order is refused even when there are no elements.
     apply(&mut [])?;
-    for block in array.try_readwrite()?.as_slice_mut()?.chunks_mut(BLOCK) {
-        array.py().detach(|| apply(block))?;
-        array.py().check_signals()?;
-    }
-    Ok(())
+    let values = values.try_readonly()?;
+    let values = values.as_slice()?;
+    fill(out, |places, block| {
+        block.copy_from_slice(&values[places]);
+        apply(block)
+    })
 }
 
 fn binary<T: Float + Element>(
@@ -75,17 +79,11 @@ fn binary<T: Float + Element>(
         "xlog1py" => slice::xlog1py,
         _ => return Err(unknown(name)),
     };
-    let py = out.py();
     let (first, second) = (first.try_readonly()?, second.try_readonly()?);
     let (first, second) = (first.as_slice()?, second.as_slice()?);
-    let mut out = out.try_readwrite()?;
-    let pairs = first.chunks(BLOCK).zip(second.chunks(BLOCK));
-    for ((first, second), out) in pairs.zip(out.as_slice_mut()?.chunks_mut(BLOCK)) {
-        py.detach(|| function(first, second, out))
-            .map_err(value_error)?;
-        py.check_signals()?;
-    }
-    Ok(())
+    fill(out, |places, block| {
+        function(&first[places.clone()], &second[places], block).map_err(value_error)
+    })
 }
 
 fn unknown(name: &str) -> PyErr {

@@ -1,9 +1,9 @@
-//! The error functions and the normal distribution. All their tails come from one fit to erfcx.
+//! The error functions and the normal distribution. All tails but erf's come from one fit to erfcx.
 
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
 
-use crate::coefficients::erf::{ERF, ERFCX};
-use crate::numeric::{Kernel, at_most, exp, exp_square, horner, ln, select};
+use crate::coefficients::erf::{ERF, ERFC_ROOT, ERFCX};
+use crate::numeric::{Kernel, at_most, exp_square, horner, horner_in_two, ln, select};
 
 /// Up to here the fit to erfcx does not overflow. Beyond, one asymptotic term is exact.
 const FAR: f64 = 1e20;
@@ -19,8 +19,10 @@ impl Kernel for Erf {
     fn vectorised(&self, x: f64) -> f64 {
         let size = at_most(x.abs(), ERF_SATURATES);
         let near = size * horner(&ERF, size * size);
-        let far = exp(-size * size).mul_add(-ERFCX.at(size), 1.0);
-        select(size < 1.0, near, far).copysign(x)
+        // Squaring costs less than an exponential, and the digits that it loses are lost beside 1.
+        let root = horner_in_two(&ERFC_ROOT, size - 1.5);
+        let eighth = (0..3).fold(root, |power, _| power * power);
+        select(size < 1.5, near, eighth.mul_add(-eighth, 1.0)).copysign(x)
     }
 }
 

@@ -10,7 +10,7 @@ mod trig;
 pub use exp_log::{exp, exp_square, ln, ln_1p};
 pub use jet::Jet;
 pub use kernel::{Kernel, at_most, select, with_simd};
-pub use polynomial::{Rational, horner};
+pub use polynomial::{Rational, horner, horner_in_two};
 pub use trig::{nearest_offset, sin_cos_pi};
 
 /// A term this much smaller than a sum no longer changes it.

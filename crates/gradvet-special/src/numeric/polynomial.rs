@@ -10,6 +10,17 @@ pub fn horner<const N: usize>(coefficients: &[f64; N], x: f64) -> f64 {
     sum
 }
 
+/// The same from its even and its odd terms, which the processor can work on side by side.
+#[inline(always)]
+pub fn horner_in_two<const N: usize>(coefficients: &[f64; N], x: f64) -> f64 {
+    let square = x * x;
+    let (mut ahead, mut behind) = (coefficients[N - 1], coefficients[N - 2]);
+    for k in (0..N - 2).rev() {
+        (ahead, behind) = (behind, ahead.mul_add(square, coefficients[k]));
+    }
+    ahead.mul_add(x, behind)
+}
+
 /// A ratio of polynomials.
 #[derive(Clone, Copy)]
 pub struct Rational<const P: usize, const Q: usize> {
