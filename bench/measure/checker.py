@@ -2,6 +2,7 @@
 
 import multiprocessing
 import re
+import statistics
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
@@ -63,9 +64,10 @@ def peak_growth(side: int) -> int:
 
 
 def extra_memory(side: int) -> int:
-    """Measured in a new process, which has no freed memory to reuse."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        return process.submit(peak_growth, side).result()
+    """The median over five new processes, which have no freed memory to reuse."""
+    context = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(1, context, max_tasks_per_child=1) as processes:
+        return statistics.median_low(processes.map(peak_growth, [side] * 5))
 
 
 def rows() -> Iterator[Row]:

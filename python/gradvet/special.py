@@ -67,7 +67,7 @@ def _flat(values: NDArray[Any]) -> NDArray[Any]:
 def _apply(name: str, x: ArrayLike, order: int = 0) -> Any:
     result, working = _dtypes(name, x)
     values: NDArray[Any] = np.asarray(x, working)
-    out = np.empty(values.shape, working)
+    out: NDArray[Any] = np.empty(values.shape, working)
     _native.special_unary(name, _flat(values), out.reshape(-1), order)
     return out.astype(result, copy=False)[()]
 

@@ -1,7 +1,7 @@
 //! Functions with one planted fault each, and right functions that look wrong.
 //!
 //! The long run takes `ZOO_SEEDS` (a count, or `first..end`; 200 by default) and `ZOO_FILTER`
-//! (parts of names, separated by commas):
+//! (parts of names, separated by commas; after a `!`, those to leave out):
 //!
 //! ```text
 //! cargo test --release -p gradvet-check --test checker long_run -- --ignored --nocapture

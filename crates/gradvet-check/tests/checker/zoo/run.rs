@@ -169,7 +169,10 @@ fn long_run() {
     let number = |text: &str| text.parse().expect("ZOO_SEEDS is a count or `first..end`");
     let filter = env::var("ZOO_FILTER").unwrap_or_default();
     run(
-        |name| filter.split(',').any(|part| name.contains(part)),
+        |name| match filter.strip_prefix('!') {
+            Some(parts) => !parts.split(',').any(|part| name.contains(part)),
+            None => filter.split(',').any(|part| name.contains(part)),
+        },
         number(first)..number(end),
     );
 }
