@@ -1,6 +1,8 @@
 //! The hot loops of `gradvet-tensor`, on plain slices. They live apart so that they are compiled
 //! once, at full optimisation. This crate is internal and makes no promise of stability.
 
+#![doc(hidden)]
+
 pub mod convolution;
 mod dispatch;
 mod exponential;

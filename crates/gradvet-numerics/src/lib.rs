@@ -2,6 +2,8 @@
 //! precision. They live apart so that faer and rustfft are instantiated once. This crate is
 //! internal and makes no promise of stability.
 
+#![doc(hidden)]
+
 mod determinant;
 mod exponential;
 mod factor;

@@ -19,8 +19,10 @@ mod workers;
 pub use case::Case;
 pub use error::Error;
 pub use expect::{Expectations, Stale};
+#[doc(hidden)]
 pub use file::Destination;
 pub use harness::Harness;
+#[doc(hidden)]
 pub use render::printable;
 pub use report::{
     Change, Decompositions, Diff, Distinct, Fault, LibraryInfo, Outcome, Report, Skip,
