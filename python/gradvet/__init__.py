@@ -10,9 +10,19 @@ from typing import TYPE_CHECKING
 
 from gradvet import _native, special
 from gradvet._check import assert_gradients, check
+from gradvet._function import Skipped
 from gradvet._report import Entry, Finding, Report, Result
 
-__all__ = ["Entry", "Finding", "Report", "Result", "assert_gradients", "check", "special"]
+__all__ = [
+    "Entry",
+    "Finding",
+    "Report",
+    "Result",
+    "Skipped",
+    "assert_gradients",
+    "check",
+    "special",
+]
 __version__: str = _native.VERSION
 
 if TYPE_CHECKING:

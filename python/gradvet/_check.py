@@ -61,7 +61,7 @@ def check(
     library = _library(call)
     with import_module(_ADAPTERS[library]).subject(call, reference) as subject, quiet():
         fields = _native.check(subject, subject.inputs, options, subject.reference)
-    return read_report(fields, subject.origin)
+    return read_report(fields, subject.origin, getattr(subject, "skipped", ()))
 
 
 def assert_gradients(

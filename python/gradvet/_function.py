@@ -20,6 +20,16 @@ class Input(NamedTuple):
     differentiable: bool
 
 
+class Skipped(NamedTuple):
+    """Something that was not judged. A subject lists these in its attribute `skipped`."""
+
+    name: str
+    """A check, or a path as findings print it."""
+    reason: str
+    requires_gradient: bool
+    """Whether a gradient flows to it or from it. The report is then not ok."""
+
+
 class Options(NamedTuple):
     """The options of `gradvet.check`."""
 

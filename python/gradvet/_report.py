@@ -1,13 +1,14 @@
 """What a check returns."""
 
 import html
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
 from gradvet._arrays import to_numpy
+from gradvet._function import Skipped
 
 Origin = Callable[[Mapping[str, Any]], str]
 """Writes the script for a finding, from the fields that the checker gave it."""
@@ -78,10 +79,12 @@ class Report:
     """The outcome of checking one function. It is true when it is `ok`."""
 
     ok: bool
-    """Whether nothing is "fail" or "error", and a derivative passed."""
+    """Whether nothing is "fail" or "error", a derivative passed, and no gradient was skipped."""
     results: Sequence[Result]
     """One for each check that ran. `report["reverse"]` finds one by name."""
     _text: str
+    skipped: Sequence[Skipped] = ()
+    """What was not judged, by name, with the reason."""
 
     @property
     def findings(self) -> list[Finding]:
@@ -108,7 +111,7 @@ class Report:
     def _repr_html_(self) -> str:
         columns = ("Check", "Verdict", "Resolution", "Notes")
         head = "".join(f"<th {_LEFT}>{column}</th>" for column in columns)
-        rows = "".join(map(_row, self.results))
+        rows = "".join([*map(_row, self.results), *map(_skipped_row, self.skipped)])
         summary = html.escape(self._text.splitlines()[-1])
         findings = "".join(finding._repr_html_() for finding in self.findings)
         return f"<div><p><b>{summary}</b></p><table><tr>{head}</tr>{rows}</table>{findings}</div>"
@@ -122,11 +125,23 @@ def _row(result: Result) -> str:
         "" if result.resolution is None else f"{result.resolution:.0e}",
         "<br>".join(map(html.escape, result.notes)),
     ]
+    return _table_row(cells)
+
+
+def _skipped_row(skipped: Skipped) -> str:
+    colour = _COLOURS["fail"] if skipped.requires_gradient else "inherit"
+    verdict = f'<b style="color:{colour}">skipped</b>'
+    return _table_row([html.escape(skipped.name), verdict, "", html.escape(skipped.reason)])
+
+
+def _table_row(cells: Iterable[str]) -> str:
     return "<tr>" + "".join(f"<td {_LEFT}>{cell}</td>" for cell in cells) + "</tr>"
 
 
-def read_report(fields: Mapping[str, Any], origin: Origin) -> Report:
-    """The report that the native module describes."""
+def read_report(
+    fields: Mapping[str, Any], origin: Origin, skipped: Iterable[Skipped] = ()
+) -> Report:
+    """The report that the native module describes, and what the adapter `skipped`."""
 
     def finding(found: Mapping[str, Any]) -> Finding:
         entry = found["entry"] and Entry(*found["entry"])
@@ -138,4 +153,16 @@ def read_report(fields: Mapping[str, Any], origin: Origin) -> Report:
         heading = found["check"], found["verdict"], found["resolution"]
         return Result(*heading, findings, found["notes"])
 
-    return Report(fields["ok"], [result(each) for each in fields["results"]], fields["text"])
+    left_out = list(dict.fromkeys(skipped))
+    unjudged = [f"`{each.name}`" for each in left_out if each.requires_gradient]
+    *lines, summary = fields["text"].split("\n")
+    lines += [f"{'skipped':14}{each.name}: {each.reason}" for each in left_out]
+    if unjudged:
+        gap = f"the gradient of {_some(unjudged)} was not judged"
+        summary = f"not ok: {gap}" if fields["ok"] else f"{summary}, and {gap}"
+    results = [result(each) for each in fields["results"]]
+    return Report(fields["ok"] and not unjudged, results, "\n".join([*lines, summary]), left_out)
+
+
+def _some(names: Sequence[str]) -> str:
+    return names[0] if len(names) == 1 else f"{names[0]} and {len(names) - 1} more"
