@@ -1,0 +1,151 @@
+//! The true size of an error, from whole Jacobians: `J` of the unmutated program in f64, and `J'`
+//! of a function as it runs.
+
+use crate::case::{Case, Twin};
+use crate::tensors::{cast, format_of, with_entries};
+use crate::validity::cotangents;
+use gradvet::{Check, DType, Result, Tensor, jvp, vjp};
+
+/// A change of the outputs by fewer epsilons than this is lost in their rounding.
+const ROUNDINGS: f64 = 16.0;
+
+/// The error in the derivative of all outputs with respect to one input.
+#[derive(Clone, Copy, Debug)]
+pub struct BlockError {
+    /// `‖J' − J‖ / ‖J‖`, in the Frobenius norm. Infinite if either Jacobian is not finite.
+    pub size: f64,
+    /// `|⟨J' − J, J⟩| / ⟨J, J⟩`: the part of the error that all entries share, as a factor.
+    pub shared: f64,
+    /// Whether both `J` and `J'` are zero or lost in rounding, so that a relative error means nothing.
+    pub negligible: bool,
+}
+
+/// The error of `twin` at `inputs`, for each input.
+pub fn errors(case: &Case, twin: Twin, inputs: &[Tensor]) -> Result<Vec<BlockError>> {
+    let wide = cast(inputs, DType::F64)?;
+    let exact = |x: &[Tensor]| Ok(case.program.outputs(&case.program.plain_results(x)?));
+    let truth = jacobian(exact, &wide, case.mode)?;
+    let actual = jacobian(|x| case.call(twin, x), inputs, case.mode)?;
+
+    // For each output: its norm, and that of the largest term that goes into it.
+    let mut scales = Vec::new();
+    for (index, output) in exact(&wide)?.iter().enumerate() {
+        let value = tensor_norm(output)?;
+        let mut terms = value;
+        for (operand, cotangent) in cotangents(&case.program, &wide, index)? {
+            terms = terms.max(tensor_norm(&operand.mul(cotangent)?)?);
+        }
+        scales.push((value, terms));
+    }
+    let rounding = ROUNDINGS * format_of(case.working).epsilon();
+
+    let block = |((truth, actual), input): ((&Block, &Block), &Tensor)| {
+        let x = input.to_vec::<f64>()?;
+        // How far each output moves when each entry of the input changes by its own size. Entry
+        // by entry, since the product `J x` vanishes for any function that ignores scale.
+        let reach = |part: &Vec<f64>| norm(part.iter().zip(x.iter().cycle()).map(|(j, x)| j * x));
+        let negligible =
+            truth
+                .iter()
+                .zip(actual)
+                .zip(&scales)
+                .all(|((truth, actual), (value, terms))| {
+                    // Where a derivative cancels to zero, as in `sum(x - mean(x))`, the output may too.
+                    // What is rounded then is the terms.
+                    let is_zero = reach(truth) <= ROUNDINGS * f64::EPSILON * terms;
+                    let bound = rounding * if is_zero { terms } else { value };
+                    reach(truth) <= bound && reach(actual) <= bound
+                });
+        let (size, shared) = relative_error(&truth.concat(), &actual.concat());
+        Ok(BlockError {
+            size,
+            shared,
+            negligible,
+        })
+    };
+    truth.iter().zip(&actual).zip(&wide).map(block).collect()
+}
+
+/// The whole relative error, and its shared part.
+fn relative_error(truth: &[f64], actual: &[f64]) -> (f64, f64) {
+    let gaps = || {
+        actual
+            .iter()
+            .zip(truth)
+            .map(|(actual, truth)| actual - truth)
+    };
+    let (gap, scale) = (norm(gaps()), norm(truth.iter().copied()));
+    if gap == 0.0 {
+        (0.0, 0.0)
+    } else if scale == 0.0 || !gap.is_finite() {
+        (f64::INFINITY, f64::INFINITY)
+    } else {
+        let along: f64 = gaps()
+            .zip(truth)
+            .map(|(gap, truth)| gap * (truth / scale))
+            .sum();
+        (gap / scale, along.abs() / scale)
+    }
+}
+
+/// For one input: the derivative of each output, as a matrix with a row for each of its entries.
+type Block = Vec<Vec<f64>>;
+
+/// One pass for each row or column, as the checker would call the function. Under `vmap` a rule
+/// that is noisy from call to call would be drawn only once.
+fn jacobian(
+    function: impl Fn(&[Tensor]) -> Result<Vec<Tensor>>,
+    inputs: &[Tensor],
+    mode: Check,
+) -> Result<Vec<Block>> {
+    let inputs = inputs.to_vec();
+    let (outputs, pullback) = vjp(|x: &Vec<Tensor>| function(x), &inputs)?;
+    let mut blocks = vec![vec![Vec::new(); outputs.len()]; inputs.len()];
+    if mode == Check::Reverse {
+        for_each_unit(&outputs, |output, _, cotangents| {
+            for (block, row) in blocks.iter_mut().zip(pullback.call(cotangents)?) {
+                block[output].extend(row.to_vec::<f64>()?);
+            }
+            Ok(())
+        })?;
+    } else {
+        for_each_unit(&inputs, |input, position, tangents| {
+            let width = inputs[input].numel().concrete()?;
+            let (_, columns) = jvp(|x: &Vec<Tensor>| function(x), &inputs, tangents)?;
+            for (matrix, column) in blocks[input].iter_mut().zip(columns) {
+                let column = column.to_vec::<f64>()?;
+                matrix.resize(column.len() * width, 0.0);
+                for (row, entry) in column.into_iter().enumerate() {
+                    matrix[row * width + position] = entry;
+                }
+            }
+            Ok(())
+        })?;
+    }
+    Ok(blocks)
+}
+
+/// Visits each unit vector of `like`, with the index of the tensor and the position of its 1.
+fn for_each_unit(
+    like: &[Tensor],
+    mut visit: impl FnMut(usize, usize, &Vec<Tensor>) -> Result<()>,
+) -> Result<()> {
+    for (index, tensor) in like.iter().enumerate() {
+        let count = tensor.numel().concrete()?;
+        for position in 0..count {
+            let mut entries = vec![0.0; count];
+            entries[position] = 1.0;
+            visit(index, position, &with_entries(like, index, &entries)?)?;
+        }
+    }
+    Ok(())
+}
+
+/// By `hypot`, since squares would leave the range of f64.
+fn norm(entries: impl Iterator<Item = f64>) -> f64 {
+    entries.filter(|&entry| entry != 0.0).fold(0.0, f64::hypot)
+}
+
+fn tensor_norm(tensor: &Tensor) -> Result<f64> {
+    Ok(norm(tensor.to_vec()?.into_iter()))
+}
