@@ -4,6 +4,7 @@
 use crate::{CASE, CATALOG, EXPECTATIONS, REPORT};
 use gradvet_check::{Check, DType, Verdict};
 use gradvet_suite::{Case, Destination, Expectations, Outcome, Report, Test};
+use serde_json::Value;
 use std::fs;
 
 fn expectations(text: impl AsRef<[u8]>) -> Result<Expectations, String> {
@@ -58,6 +59,34 @@ fn a_format_1_report_opens_however_it_was_saved() {
     for bytes in saved(REPORT) {
         assert_eq!(Report::from_json(&bytes).unwrap(), report);
     }
+}
+
+/// Asserts that all of `stored` is in `written`, which may have further fields.
+fn assert_kept(stored: &Value, written: &Value, path: &str) {
+    match stored {
+        Value::Object(fields) => {
+            for (key, field) in fields {
+                assert_kept(field, &written[key], &format!("{path}.{key}"));
+            }
+        }
+        Value::Array(items) => {
+            for (index, item) in items.iter().enumerate() {
+                assert_kept(item, &written[index], &format!("{path}[{index}]"));
+            }
+        }
+        _ => assert_eq!(stored, written, "{path}"),
+    }
+}
+
+#[test]
+fn a_released_report_of_one_function_opens_and_loses_nothing() {
+    let text = include_str!("../fixtures/format-1/check-report.json");
+    let report: gradvet_check::Report = serde_json::from_str(text).unwrap();
+    assert_eq!(report.verdict(Check::Value), Some(Verdict::Pass));
+    assert_eq!(report.verdict(Check::Reverse), Some(Verdict::Fail));
+    // A renamed optional field would be dropped without an error.
+    let written = serde_json::to_value(report).unwrap();
+    assert_kept(&serde_json::from_str(text).unwrap(), &written, "report");
 }
 
 #[test]
