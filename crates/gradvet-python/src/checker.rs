@@ -2,12 +2,14 @@
 
 use crate::array::{HostArray, unwrap_all, value_error};
 use crate::function::{Interruption, PythonFunction};
+use crate::last_words::Announced;
 use crate::report::describe;
 use crate::suite::parse_all;
 use gradvet_check::{Audience, Check, Checker, Error, GradcheckOptions, Input, Options};
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
+use std::sync::Arc;
 
 /// An instance of `gradvet._function.Input`.
 #[derive(FromPyObject)]
@@ -59,18 +61,25 @@ fn finish<T>(result: Result<T, Error>, interruption: &Interruption) -> PyResult<
     })
 }
 
-/// Runs the checks on `function`.
+/// Runs the checks on `function`. If the process is ended during a call, the input is written to
+/// the file `descriptor`.
 #[pyfunction]
+#[pyo3(signature = (function, given, options, reference, descriptor=2))]
 pub fn check<'py>(
     py: Python<'py>,
     function: Py<PyAny>,
     given: Vec<GivenInput<'py>>,
     options: GivenOptions,
     reference: Option<Py<PyAny>>,
+    descriptor: i32,
 ) -> PyResult<Bound<'py, PyDict>> {
     let interruption = Interruption::default();
-    let function = PythonFunction::new(function, &interruption);
-    let reference = reference.map(|object| PythonFunction::new(object, &interruption));
+    let names: Arc<[String]> = given.iter().map(|input| input.0.clone()).collect();
+    let announced = |object| {
+        let function = PythonFunction::new(object, &interruption);
+        Announced::new(function, names.clone(), descriptor)
+    };
+    let (function, reference) = (announced(function), reference.map(announced));
     let mut checker = Checker::new(&function, inputs(given)).options(options.parse()?);
     if let Some(reference) = &reference {
         checker = checker.reference(reference);

@@ -21,6 +21,12 @@ create_exception!(
 );
 create_exception!(
     gradvet._native,
+    Crashed,
+    Raised,
+    "The call ended the process that ran it, or did not return."
+);
+create_exception!(
+    gradvet._native,
     Malformed,
     PyException,
     "A result came back in a form that an array cannot show."

@@ -6,6 +6,7 @@ mod array;
 mod blocks;
 mod checker;
 mod function;
+mod last_words;
 mod library;
 mod report;
 mod special;
@@ -23,7 +24,7 @@ mod _native {
     #[pymodule_export]
     use crate::checker::{check, compare, gradcheck};
     #[pymodule_export]
-    use crate::function::{Halt, Malformed, Raised, Unsupported};
+    use crate::function::{Crashed, Halt, Malformed, Raised, Unsupported};
     #[pymodule_export]
     use crate::report::read_report;
     #[pymodule_export]
