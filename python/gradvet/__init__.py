@@ -2,16 +2,12 @@
 
 >>> report = gradvet.check(fn, x)  # doctest: +SKIP
 
-PyTorch and JAX are imported only when a check needs them.
+Each part is imported when it is first used, since pytest loads this package in every run. PyTorch
+and JAX are imported only when a check needs them.
 """
 
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING
-
-from gradvet import _native, special
-from gradvet._check import assert_gradients, check
-from gradvet._function import Skipped
-from gradvet._report import Entry, Finding, Report, Result
 
 __all__ = [
     "Entry",
@@ -23,13 +19,30 @@ __all__ = [
     "check",
     "special",
 ]
-__version__: str = _native.VERSION
 
 if TYPE_CHECKING:
+    from gradvet import _native, special
     from gradvet import torch as torch
+    from gradvet._check import assert_gradients, check
+    from gradvet._function import Skipped
+    from gradvet._report import Entry, Finding, Report, Result
+
+    __version__: str = _native.VERSION
 else:
+    _HOMES = {
+        **dict.fromkeys(["assert_gradients", "check"], "_check"),
+        **dict.fromkeys(["Entry", "Finding", "Report", "Result"], "_report"),
+        "Skipped": "_function",
+    }
 
     def __getattr__(name: str) -> object:
-        if name == "torch":
-            return _import_module("gradvet.torch")
+        if name in ("special", "torch"):
+            return _import_module(f"gradvet.{name}")
+        if name == "__version__":
+            return _import_module("gradvet._native").VERSION
+        if name in _HOMES:
+            return getattr(_import_module(f"gradvet.{_HOMES[name]}"), name)
         raise AttributeError(f"module 'gradvet' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__, "__version__"})

@@ -1,21 +1,16 @@
 """`check` and `assert_gradients`."""
 
 import operator
-import sys
-import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from importlib import import_module
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-import numpy as np
-
 from gradvet import _native
+from gradvet._adapters import adapter, library_of
 from gradvet._call import Call
 from gradvet._function import Options
 from gradvet._report import Report, read_report
-
-_ADAPTERS = {"torch": "gradvet.torch._subject", "jax": "gradvet._jax.subject"}
+from gradvet._warnings import filters_kept
+from gradvet._warnings import quiet as quiet
 
 
 def check(
@@ -58,8 +53,7 @@ def check(
     options = make_options(checks, order, explore, thorough, seed)
     if reference is not None and not callable(reference):
         raise TypeError(f"`reference` must be callable, but it is a {type(reference).__name__}")
-    library = _library(call)
-    with import_module(_ADAPTERS[library]).subject(call, reference) as subject, quiet():
+    with filters_kept, adapter(library_of(call)).subject(call, reference) as subject, quiet():
         fields = _native.check(subject, subject.inputs, options, subject.reference)
     return read_report(fields, subject.origin, getattr(subject, "skipped", ()))
 
@@ -93,14 +87,6 @@ def assert_gradients(
     return report
 
 
-@contextmanager
-def quiet() -> Iterator[None]:
-    """Silences the warnings that explored inputs provoke by the hundred."""
-    with warnings.catch_warnings(), np.errstate(all="ignore"):
-        warnings.simplefilter("ignore")
-        yield
-
-
 def make_call(fn: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any] | None) -> Call:
     """The call, if its parts are of the right kinds."""
     if isinstance(fn, type) and hasattr(fn, "setup_context"):
@@ -124,30 +110,3 @@ def make_options(
     if names is not None and not (names and all(isinstance(name, str) for name in names)):
         raise ValueError(f'`checks` must list names, such as ["reverse"], but it is {checks!r}')
     return Options(names, int(order), bool(explore), bool(thorough), operator.index(seed))
-
-
-def _library(call: Call) -> str:
-    """The library whose tensors are among the arguments."""
-    torch, jax = sys.modules.get("torch"), sys.modules.get("jax")
-    leaves = call.arguments(lambda _: False).others
-    tensors = [
-        path
-        for path, leaf in [*leaves, ("fn", getattr(call.fn, "__self__", call.fn))]
-        if torch and isinstance(leaf, torch.Tensor | torch.nn.Module)
-    ]
-    arrays = [
-        path
-        for path, leaf in leaves
-        if jax and any(isinstance(inner, jax.Array) for inner in jax.tree_util.tree_leaves(leaf))
-    ]
-    if tensors and arrays:
-        raise TypeError(
-            f"the arguments mix libraries: `{tensors[0]}` is from PyTorch and `{arrays[0]}` is "
-            "from JAX"
-        )
-    if tensors:
-        return "torch"
-    # JAX also differentiates with respect to NumPy arrays and Python numbers.
-    if arrays or (jax and import_module(_ADAPTERS["jax"]).takes_host_values(call)):
-        return "jax"
-    raise ValueError("nothing to differentiate: no argument is a PyTorch tensor or a JAX array")

@@ -2,7 +2,12 @@
 
 `--gradvet` puts gradvet's `gradcheck` and `gradgradcheck` in place of PyTorch's.
 `suite_tests` offers a library's audit as ordinary tests.
+
+pytest loads this module in every run, also a version that gradvet does not support. So it
+imports nothing heavy, and touches nothing of pytest 7, until it is used.
 """
+
+from __future__ import annotations
 
 import importlib
 import sys
@@ -11,7 +16,7 @@ from os import PathLike
 
 import pytest
 
-from gradvet import _native
+from gradvet import _versions
 
 _CHECKERS = ("gradcheck", "gradgradcheck")
 
@@ -31,9 +36,11 @@ def pytest_configure(config: pytest.Config) -> None:
     if not config.getoption("gradvet"):
         return
     try:
+        _versions.require("pytest", pytest.__version__)
+        _versions.require("torch", importlib.import_module("torch").__version__)
         ours = importlib.import_module("gradvet.torch")
     except ImportError as error:
-        raise pytest.UsageError(f"--gradvet needs PyTorch: {error}") from error
+        raise pytest.UsageError(f"--gradvet cannot run: {error}") from error
     patch = pytest.MonkeyPatch()
     config.add_cleanup(patch.undo)
     home = sys.modules["torch.autograd.gradcheck"]
@@ -68,6 +75,9 @@ def suite_tests(
     and `expect` are those of `gradvet suite`. A known failure is an xfail; a test that is skipped,
     unsupported or inconclusive is a skip.
     """
+    from gradvet import _native
+
+    _versions.require("pytest", pytest.__version__)
     suite = _native.Suite(library, seed, expect)
     tests = suite.tests(*([f] if isinstance(f, str) else list(f) for f in (ops, dtypes, checks)))
 
