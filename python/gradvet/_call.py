@@ -4,9 +4,10 @@ import functools
 import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from types import CodeType, FunctionType, MethodType
+from types import FunctionType, MethodType
 from typing import Any
 
+from gradvet._reach import MOST_ITEMS, Root, Walk, tables_of, variables
 from gradvet._tree import Opener, Tree, open_container
 
 
@@ -20,8 +21,30 @@ class Call:
 
     def arguments(self, wanted: Callable[[Any], bool], opener: Opener = open_container) -> Tree:
         """The wanted leaves of the arguments, named as the function's signature names them."""
+        return Tree(self.named_arguments(), wanted, opener)
+
+    def named_arguments(self) -> list[Root]:
+        """Each argument, after its name."""
         names = _positional_names(self.fn, len(self.args))
-        return Tree([*zip(names, self.args, strict=True), *self.kwargs.items()], wanted, opener)
+        return [*zip(names, self.args, strict=True), *self.kwargs.items()]
+
+    @property
+    def owner(self) -> object:
+        """The object that is called, or whose method is; `None` for a plain function."""
+        fn: Any = self.fn
+        while isinstance(fn, functools.partial | FunctionType):
+            fn = fn.func if isinstance(fn, functools.partial) else getattr(fn, "__wrapped__", None)
+        owner = fn.__self__ if isinstance(fn, MethodType) else fn
+        return None if isinstance(owner, type) else owner
+
+    def roots(self) -> list[Root]:
+        """What the user passed in: the owner and the arguments."""
+        return [("self", self.owner), *self.named_arguments()]
+
+    def contents(self) -> list[Root]:
+        """The roots, and all that their items and attributes lead to."""
+        found = Walk(tables_of).contents(self.roots())
+        return [(path, value) for path, value, _ in found]
 
     def run(self, roots: Sequence[Any]) -> Any:
         """Calls the function on arguments from `Tree.rebuild`."""
@@ -40,24 +63,9 @@ class Call:
                 pending.extend(_referents(value, home))
 
 
-def global_names(code: CodeType) -> Iterator[str]:
-    """The names that `code` and the functions within it may look up as globals."""
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from global_names(constant)
-
-
 def captured(function: FunctionType) -> dict[str, Any]:
     """The globals and the variables of enclosing functions that `function` uses, by name."""
-    scope = function.__globals__
-    found = {name: scope[name] for name in global_names(function.__code__) if name in scope}
-    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-        try:
-            found[name] = cell.cell_contents
-        except ValueError:  # The variable has no value yet.
-            continue
-    return found
+    return dict(variables(function).items())
 
 
 def custom_function(fn: object) -> type | None:
@@ -66,15 +74,11 @@ def custom_function(fn: object) -> type | None:
     return owner if isinstance(owner, type) and hasattr(owner, "setup_context") else None
 
 
-# A container of more items holds data, not models or generators.
-_MOST_ITEMS = 1000
-
-
 def _referents(value: Any, home: str | None) -> list[Any]:
     kind = type(value)
     if kind in (tuple, list, dict):
         items = value.values() if kind is dict else value
-        return list(items) if len(items) <= _MOST_ITEMS else []
+        return list(items) if len(items) <= MOST_ITEMS else []
     if kind is functools.partial:
         return [value.func, *value.args, *value.keywords.values()]
     if kind is MethodType:

@@ -1,6 +1,7 @@
 """Writes Python values back as source code, with the definitions that they need."""
 
 import ast
+import collections
 import dataclasses
 import functools
 import keyword
@@ -8,13 +9,13 @@ import math
 import pickle
 import re
 import sys
-import sysconfig
-from collections.abc import Callable, Iterable, Mapping
-from types import BuiltinMethodType, FunctionType, MethodType, ModuleType
+from collections.abc import Callable, Container, Iterable, Mapping
+from types import BuiltinMethodType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
 
+from gradvet._reach import Walk, is_installed, tables_of
 from gradvet._script import steps
 from gradvet._script.source import find_source
 
@@ -36,6 +37,8 @@ class Program:
         self._statements: list[str] = []
         self._taken: dict[str, Any] = dict.fromkeys(reserved, self)
         self._defined: dict[int, str] = {}
+        self.shared: Container[int] = ()
+        """The `id`s of objects that must be one object in the script, wherever they are held."""
 
     def text(self) -> str:
         """The imports and the definitions."""
@@ -100,6 +103,8 @@ class Program:
             return f"[{', '.join(map(self.expression, value))}]"
         if kind is tuple:
             return f"({', '.join(map(self.expression, value))}{',' * (len(value) == 1)})"
+        if kind in (set, frozenset, collections.deque):
+            return self.call(self.expression(kind), [list(value)])
         if kind is dict:
             pairs = (f"{self.expression(k)}: {self.expression(v)}" for k, v in value.items())
             return f"{{{', '.join(pairs)}}}"
@@ -174,7 +179,11 @@ class Program:
             # It may hold the function's arguments, so it is made where it is used.
             fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(kind)}
             return self.call(self.expression(steps.instance), [kind, fields])
-        if not _is_installed(kind.__module__) and hasattr(value, "__dict__"):
+        if kind is SimpleNamespace:
+            return self._namespace(value, name)
+        if hasattr(value, "__dict__") and (
+            not _is_installed(kind.__module__) or self._shares(value)
+        ):
             return self.rebuilt(value, name, vars(value))
         try:
             return f"{self.module('pickle')}.loads({_pickled(value)!r})"
@@ -182,6 +191,18 @@ class Program:
             name = self.claim(value, name or getattr(value, "__name__", kind.__name__))
             self.add(f"{name} = ...  # Define this: its source could not be found.")
             return name
+
+    def _namespace(self, value: SimpleNamespace, name: str) -> str:
+        name = self.claim(value, name or "namespace")
+        self.add(
+            f"{name} = {self.call(self.module('types') + '.SimpleNamespace', [], vars(value))}"
+        )
+        return name
+
+    def _shares(self, value: Any) -> bool:
+        """Whether `value` holds one of the objects in `shared`, of which a pickle has a copy."""
+        held = Walk(tables_of).contents([("", value)])
+        return any(id(found.value) in self.shared for found in held)
 
     def rebuilt(self, value: Any, name: str, state: Mapping[str, Any], prepare: str = "") -> str:
         """Defines an object by its class and its attributes. `prepare` is called on it first."""
@@ -240,9 +261,4 @@ def _pickled(value: Any) -> bytes:
 
 def _is_installed(module: str) -> bool:
     """Whether whoever runs the script can be expected to have `module`."""
-    top = module.partition(".")[0]
-    if top in ("__main__", "gradvet"):
-        return False
-    path = getattr(sys.modules.get(top), "__file__", None) or ""
-    installed = path.startswith(sysconfig.get_path("stdlib")) or "-packages" in path
-    return installed or top in sys.stdlib_module_names
+    return is_installed(module) and module.partition(".")[0] != "gradvet"

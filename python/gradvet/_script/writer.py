@@ -16,7 +16,7 @@ from gradvet._script.program import Code, Program
 
 _RESERVED = (
     "f reference xs inputs plain got expected direction weights step up down slopes turns point "
-    "seed"
+    "seed fn args kwargs output"
 )
 _WIDER = {"f32": "f64", "f16": "f32", "bf16": "f32", "complex64": "complex128"}
 _WIDENED = {

@@ -4,7 +4,6 @@ The checker leaves it to a function to refuse a point outside its domain. On the
 exception. A CUDA kernel asserts instead, after which no call in the process works again.
 """
 
-import contextlib
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -77,7 +76,9 @@ def require_alive(
     """Ends the check if the call on `inputs` has left a device unusable."""
     for device in devices:
         try:
-            torch.get_device_module(device).synchronize(device)
+            # There is one MPS device, so its `synchronize` takes none.
+            arguments = () if device.type == "mps" else (device,)
+            torch.get_device_module(device).synchronize(*arguments)
         except RuntimeError as error:
             pairs = zip(given, inputs, strict=False)
             point = ", ".join(f"{own.name} of {_layout(array)}" for own, array in pairs)
@@ -92,9 +93,3 @@ def require_alive(
 def _layout(array: Array) -> str:
     strides = f" and strides {tuple(array.view[0])}" if array.view else ""
     return f"shape {tuple(array.shape)}{strides}"
-
-
-def write_random_state(device: torch.device, state: Tensor) -> None:
-    """Puts back a device's generator. If the device is down, that must not hide the cause."""
-    with contextlib.suppress(RuntimeError):
-        torch.get_device_module(device).set_rng_state(state, device)

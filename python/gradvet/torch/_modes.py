@@ -43,8 +43,6 @@ class Descendants(Mode):
     def __init__(self, roots: Iterable[Tensor] = ()) -> None:
         super().__init__()
         self._marked: dict[int, Tensor] = {}
-        self.imported = False
-        """Whether data came in from outside PyTorch while autograd was recording."""
         self.mark(roots)
 
     def mark(self, tensors: Iterable[Tensor]) -> None:
@@ -58,10 +56,6 @@ class Descendants(Mode):
     def dispatch(self, op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         result = op(*args, **kwargs)
         name = op.overloadpacket.__name__
-        if name == "lift_fresh":
-            # A tensor that PyTorch did not allocate cannot be resized.
-            foreign = not result.untyped_storage().resizable()
-            self.imported |= foreign and torch.is_grad_enabled()
         shape_only = name.endswith("_like") or name.startswith("new_")
         if not shape_only and any(tensor in self for tensor in tensors_in((args, kwargs))):
             self.mark(tensors_in(result))

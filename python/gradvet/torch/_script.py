@@ -1,7 +1,7 @@
 """Writes a finding on a PyTorch function as a standalone script."""
 
 import dataclasses
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -13,9 +13,12 @@ from gradvet._native import Array
 from gradvet._script import steps
 from gradvet._script.program import Code, Program
 from gradvet._script.writer import Writer
+from gradvet._tables import Snapshot
 from gradvet.torch import _script_steps as torch_steps
 from gradvet.torch._given import Given
-from gradvet.torch._tensors import DTYPES, to_array
+from gradvet.torch._holdings import hooks_of
+from gradvet.torch._session import session
+from gradvet.torch._tensors import DTYPES, is_opaque, to_array
 from gradvet.torch._transforms import Manner, plan
 
 _SEEDS = 32
@@ -33,9 +36,16 @@ class Origin:
     """The inputs of which the function gets a copy."""
     draws: bool = False
     """Whether the function draws random numbers, so that a fault may need some and not others."""
+    in_objects: Sequence[str] = ()
+    """The paths of the outputs that are inside objects."""
+    autocast: Mapping[str, torch.dtype] = dataclasses.field(default_factory=dict)
+    """The autocast regions in which the check was called."""
+    snapshot: Snapshot = dataclasses.field(default_factory=lambda: Snapshot(()))
+    """The user's objects as they were checked, with the parameters of a lazy module."""
 
     def __call__(self, finding: Mapping[str, Any]) -> str:
-        return _TorchWriter(finding, self).text()
+        with session(), self.snapshot.revisited():
+            return _TorchWriter(finding, self).text()
 
 
 class _TorchWriter(Writer):
@@ -46,6 +56,7 @@ class _TorchWriter(Writer):
         self._modules: list[str] = []
         self._captured: list[str] = []
         self.seeds = _SEEDS if origin.draws else 0
+        self.program.shared = {id(origin.given.tensors[index]) for index in origin.given.held}
 
     def helper(self, name: str) -> str:
         return self.program.expression(getattr(torch_steps, name))
@@ -62,7 +73,7 @@ class _TorchWriter(Writer):
         return f"{code}.reshape({array.shape})" if 0 in array.shape else code
 
     def special(self, program: Program, value: Any, name: str) -> str | None:
-        if isinstance(value, Tensor):
+        if isinstance(value, Tensor) and not is_opaque(value):
             array = to_array(value)
             code = self._tensor(array, array.dtype, value.device)
             if isinstance(value, nn.Parameter):
@@ -80,6 +91,8 @@ class _TorchWriter(Writer):
             return f"torch.ops.{value}"
         if type(value).__name__ == "CustomOpDef":
             return self._custom_op(program, value, name)
+        if isinstance(value, nn.Module) and "_orig_mod" in value._modules:
+            return program.call("torch.compile", [value._orig_mod])
         if hasattr(value, "_torchdynamo_orig_callable") and not isinstance(value, nn.Module):
             return program.call("torch.compile", [value._torchdynamo_orig_callable])
         return self._module(program, value, name) if isinstance(value, nn.Module) else None
@@ -121,18 +134,42 @@ class _TorchWriter(Writer):
         fn = call.fn if name == "f" else self._origin.reference
         if fn is None:
             return False
-        copied = self._origin.copied
-        tensors = [Code(f"xs[{i}]{'.clone()' * (i in copied)}") for i in range(len(given.tensors))]
-        roots, count = given.arguments.rebuild(tensors), len(call.args)
-        kwargs = dict(zip(call.kwargs, roots[count:], strict=True))
-        result = program.call(program.expression(fn), roots[:count], kwargs)
+        stand_ins = [self._stand_in(index) for index in range(len(given.tensors))]
+        roots, count = (
+            given.arguments.rebuild([Code(f"xs[{i}]") for i in range(len(stand_ins))]),
+            len(call.args),
+        )
+        args, kwargs = roots[:count], dict(zip(call.kwargs, roots[count:], strict=True))
+        body = []
+        if any(code != f"xs[{index}]" for index, code in enumerate(stand_ins)):
+            body.append(f"xs = [{', '.join(stand_ins)}]")
+        if given.held:
+            swaps = [(given.tensors[i], Code(f"xs[{i}]")) for i in sorted(given.held)]
+            copy = program.call(self.helper("holding"), [(fn, args, kwargs), Code("xs"), swaps])
+            body.append(f"fn, args, kwargs = {copy}")
+            result = "fn(*args, **kwargs)"
+        else:
+            result = program.call(program.expression(fn), args, kwargs)
+        for device, dtype in self._origin.autocast.items():
+            result = f'torch.autocast("{device}", {dtype})(lambda: {result})()'
+        leaves = f"{program.expression(steps.leaves)}(output)"
+        outputs = ", ".join([f"*{leaves}", *self._origin.in_objects])
+        body += [
+            f"output = {result}",
+            f"return {f'[{outputs}]' if self._origin.in_objects else leaves}",
+        ]
         seeding = ["torch.manual_seed(seed)"] * bool(self.seeds)
-        lines = [f"def {name}(xs):", *seeding, *self._widening()]
-        for index, module, key in given.slots:
-            lines.append(f"{program.expression(module)}._parameters[{key!r}] = xs[{index}]")
-        lines.append(f"return {program.expression(steps.leaves)}({result})")
-        program.add("\n    ".join(lines))
+        program.add("\n    ".join([f"def {name}(xs):", *seeding, *self._widening(), *body]))
         return True
+
+    def _stand_in(self, index: int) -> str:
+        """Code that gives an input as the function gets it."""
+        given = self._origin.given.tensors[index]
+        x = Code(f"xs[{index}]{'.clone()' * (index in self._origin.copied)}")
+        hooks = hooks_of(given)
+        if type(given) in (Tensor, nn.Parameter) and not (hooks or vars(given)):
+            return x
+        return self.program.call(self.helper("dressed"), [x, type(given), vars(given), hooks])
 
     def _widening(self) -> list[str]:
         """Lines that give modules and captured tensors the dtype of a widened input."""

@@ -1,5 +1,6 @@
 """Pieces of a script for PyTorch. They are copied into it, and favour brevity over speed."""
 
+import copy
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,8 +17,25 @@ def to_numpy(tensors: Sequence[Any]) -> list[Any]:
 
 def moved(xs: list[Any], wrt: list[int], direction: list[Any], step: float) -> list[Any]:
     for i, along in zip(wrt, direction, strict=True):
-        xs[i] = (xs[i] + step * torch.as_tensor(along, device=xs[i].device)).to(xs[i].dtype)
+        xs[i] = (xs[i].cpu() + step * torch.as_tensor(along)).to(xs[i].dtype).to(xs[i].device)
     return xs
+
+
+def dressed(x: Any, kind: type, attributes: dict[str, Any], hooks: list[Any]) -> Any:
+    """x with the class, the attributes and the gradient hooks of the tensor that it stands for."""
+    if hooks or kind not in (torch.Tensor, torch.nn.Parameter):
+        x = x.as_subclass(kind)
+    elif kind is torch.nn.Parameter:
+        x.__class__ = kind
+    vars(x).update(attributes)
+    for hook in hooks if x.requires_grad else []:
+        x.register_hook(hook)
+    return x
+
+
+def holding(value: Any, xs: list[Any], swaps: list[tuple[Any, Any]]) -> Any:
+    """A copy of value that shares xs, and has the second tensor of each pair for the first."""
+    return copy.deepcopy(value, {id(x): x for x in xs} | {id(old): new for old, new in swaps})
 
 
 def track(xs: list[Any], wrt: list[int]) -> list[Any]:

@@ -2,59 +2,55 @@
 
 import contextlib
 import dataclasses
-import functools
-import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, Literal
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from gradvet._call import Call
 from gradvet._check import quiet
-from gradvet._function import Function, Stack, first_sentence
+from gradvet._function import Function, Input, Skipped, Stack, first_sentence
 from gradvet._native import Array, Raised, Unsupported
-from gradvet._random_state import RandomState, Source, host_sources
-from gradvet._tree import Tree
-from gradvet.torch._accelerators import Rehearsal, require_alive, write_random_state
+from gradvet._random_state import RandomState, host_sources
+from gradvet.torch import _compiler
+from gradvet.torch._accelerators import Rehearsal, require_alive
 from gradvet.torch._controls import controls
 from gradvet.torch._function import TorchFunction
+from gradvet.torch._generators import generators
 from gradvet.torch._given import Given
+from gradvet.torch._holdings import Holdings, hooks_of
+from gradvet.torch._lazy import initialise, is_lazy
+from gradvet.torch._left_out import left_out
 from gradvet.torch._modes import Promotion, SteadyDraws
-from gradvet.torch._modules import Modules
+from gradvet.torch._results import Results
 from gradvet.torch._script import Origin
-from gradvet.torch._survey import Survey, survey
-from gradvet.torch._tensors import to_tensor
+from gradvet.torch._script_steps import dressed
+from gradvet.torch._session import Autocast
+from gradvet.torch._session import session as session
+from gradvet.torch._state import State, protect_gradient
+from gradvet.torch._survey import Graph, Survey, survey
+from gradvet.torch._tensors import DTYPES, plain
+from gradvet.torch._traits import Traits
+from gradvet.torch._transforms import is_plain_gradient, uses_functorch
 
 
 @contextlib.contextmanager
-def subject(call: Call, reference: Callable[..., Any] | None = None) -> Iterator["Subject"]:
+def subject(call: Call, reference: Callable[..., Any] | None = None) -> Iterator["Checked"]:
     """The function to check. On leaving, modules, gradients and random state are as they were."""
     __tracebackhide__ = True
     with session() as undo:
-        checked = Subject(call, Given(call), undo)
+        if is_lazy(call):
+            initialise(call, undo)
+        checked = Checked(call, Given(call), undo)
+        if checked.makes_parameters:
+            initialise(call, undo)
+            checked = Checked(call, Given(call), undo)
         if reference is not None:
             trusted = dataclasses.replace(call, fn=reference)
             checked.reference = Subject(trusted, checked.given, undo)
         with checked.without_recompiling():
             yield checked
-
-
-@contextlib.contextmanager
-def session() -> Iterator[contextlib.ExitStack]:
-    """Turns autograd on, and gives a `Subject` the place to register what it must undo."""
-    with torch.inference_mode(False), torch.enable_grad(), contextlib.ExitStack() as undo:
-        yield undo
-
-
-def _stance(
-    stance: Literal["force_eager", "eager_on_recompile"],
-) -> contextlib.AbstractContextManager[Any]:
-    if "torch._dynamo" in sys.modules and hasattr(torch.compiler, "set_stance"):
-        scope: contextlib.AbstractContextManager[Any] = torch.compiler.set_stance(stance)
-        return scope
-    return contextlib.nullcontext()
 
 
 class Subject(TorchFunction):
@@ -65,136 +61,225 @@ class Subject(TorchFunction):
         super().__init__(self._flat)
         self.given, self.inputs = given, given.inputs
         self.reference: Subject | None = None
-        self.survey = Survey()
+        self.survey, self._traits = Survey(), Traits()
+        self._left_out = list(given.skipped)
+        self._call, self._undo = call, undo
+        self._stance, self._autocast = _compiler.current_stance(), Autocast()
         self._lacking: dict[Stack, str | None] = {}
-        self._call, self._identities = call, given.identities(call)
-        self._reachable = list(call.reachable())
-        self._modules = Modules()
-        undo.callback(self._modules.restore)
-        for value in self._reachable:
-            if isinstance(value, nn.Module):
-                self._modules.adopt(value)
-        self._parameters = {
-            i for identity, i in self._identities.items() if identity in self._modules
-        }
-        self._generators = _generators(self._reachable, given.tensors)
-        self._random = RandomState([*host_sources(self._reachable), *self._generators])
-        undo.callback(self._random.restore)
         self._in_place: set[int] = set()
         self._mutated: set[int] = set()
-        self._always_tracked = self._draws = self._echoing = False
+        self._always_tracked = self._draws = self._echoing = self._compiling = False
         self._promoted: set[torch.dtype] = set()
         self._rehearsal = Rehearsal()
-        self._first_call()
-        with quiet():
-            self._look_around(undo)
+        self._take_stock()
+        with self._autocast.scope(False):
+            with quiet():
+                self._probe()
+            self._first_call()
+            with quiet():
+                self._look_around()
+        # A reference may share modules with the function, and must find them as they were.
+        self._state.snapshot.restore()
+
+    def _take_stock(self, modules: Collection[nn.Module] = ()) -> None:
+        """Remembers all that the function can reach, and these other modules that it calls."""
+        self._holdings = Holdings(self._call, modules)
+        self._identities = self.given.identities(self._call, self._holdings.modules())
+        self._held = set(self._identities.values())
+        self._state = State(self._holdings, self._identities, set(map(id, self.given.tensors)))
+        self._state.protect(self._undo)
+        objects = self._holdings.objects()
+        self._generators = generators(objects, self.given.tensors)
+        self._random = RandomState([*host_sources(objects), *self._generators])
+        self._undo.callback(self._random.restore)
+
+    def _probe(self) -> None:
+        """Watches one eager call, for its traits, its modules and the inputs that it changes."""
+        was_loaded = _compiler.is_loaded()
+        xs = [leaf.clone() for leaf in self.given.copies(self.given.differentiable)]
+        before = [(x._version, x.grad_fn) for x in xs]
+        ys: list[Tensor] = []
+        # What raises here raises again in the first call, where the user sees it.
+        with (
+            self._state.meeting_modules() as modules,
+            contextlib.suppress(Exception),
+            _compiler.stance("force_eager"),
+            self._traits,
+        ):
+            ys = self._flat(xs)
+        for index, (x, (version, node)) in enumerate(zip(xs, before, strict=True)):
+            if x._version != version and index in self.given.held:
+                # An object may update what it holds, as a module updates its buffers.
+                self._in_place.add(index)
+            elif x._version != version and x.grad_fn is not node:
+                returned = any(y is x or (y._base is x and y.is_set_to(x)) for y in ys)
+                (self._in_place if returned else self._mutated).add(index)
+        if modules:
+            self._state.snapshot.restore()
+            self._random.restore()
+            self._take_stock([*self._holdings.modules(), *modules])
+        if _compiler.is_loaded() and not was_loaded:
+            # The function imported the compiler, so there was no way to keep it eager.
+            self._probe()
 
     def _first_call(self) -> None:
         """Calls the function as the user would, so that its exception comes through."""
         __tracebackhide__ = True
         leaves = self.given.copies([tensor.requires_grad for tensor in self.given.tensors])
-        with self._modules.adopting(), _stance("force_eager"):
-            results = _outputs(self._result([leaf.clone() for leaf in leaves]))
+        xs = [leaf.clone() for leaf in leaves]
+        with _compiler.stance(self._stance if self._traits.control_flow else "force_eager"):
+            results = Results(self._result(xs))
         self._draws = any(source in self._generators for source in self._random.note_use())
-        self._output_names = results.paths
-        self._output_devices = [torch.as_tensor(leaf).device for leaf in results.leaves]
+        self._first_leaves = set(Graph(results.tensors).leaves())
+        known = {*leaves, *self._state.originals, *self.given.tensors}
+        made = {leaf for leaf in self._first_leaves - known if isinstance(leaf, nn.Parameter)}
+        passed = {id(value) for _, value in self._call.contents()} if made else set()
+        self.makes_parameters = any(id(leaf) in passed for leaf in made)
+        """Whether the call gave a module a parameter that it did not have."""
+        self._left_out += results.skipped()
+        self._output_names, self._outputs_in_objects = results.paths, results.in_objects
+        self._output_devices = [y.device for y in results.tensors]
         devices = {*self._output_devices, *(tensor.device for tensor in self.given.tensors)}
         self._accelerators = [device for device in devices if device.type != "cpu"]
         self._only_device = devices.pop() if len(devices) == 1 else None
-        self.outputs = [torch.as_tensor(leaf).detach() for leaf in results.leaves]
+        self.outputs = [y.detach() for y in results.tensors]
 
     def without_recompiling(self) -> contextlib.AbstractContextManager[Any]:
         """Runs compiled code eagerly on other sizes and dtypes than the given ones."""
-        return _stance("eager_on_recompile")
+        needed = self._traits.control_flow
+        return _compiler.stance(self._stance if needed else "eager_on_recompile")
 
-    def _look_around(self, undo: contextlib.ExitStack) -> None:
+    def _look_around(self) -> None:
         """Learns how the function must be called. This also compiles it, if it is compiled."""
-        self._find_mutations()
-        if self._accelerators:
-            with contextlib.suppress(Exception), _stance("force_eager"), self._rehearsal:
+        self._always_tracked = self._traits.differentiates
+        if self._accelerators and not self._traits.control_flow:
+            with contextlib.suppress(Exception), _compiler.stance("force_eager"), self._rehearsal:
                 self._flat(self.given.copies(self.given.differentiable))
             self._rehearsal.on_valid_input = False
-        xs = self.given.copies(self.given.differentiable)
-        self.survey = survey(self._flat, xs, [x for x in xs if x.requires_grad])
+        with self._compiled() if self._traits.compiled else contextlib.nullcontext():
+            xs = self.given.copies(self.given.differentiable)
+            self.survey = survey(self._flat, xs, self._meet_leaves)
         self.manner = self.survey.manner()
-        if self.manner.reentrant:
-            for tensor in [*self.survey.captured_leaves, *filter(torch.is_tensor, self._reachable)]:
-                if tensor.is_leaf and tensor.requires_grad:
-                    undo.callback(setattr, tensor, "grad", tensor.grad)
-                    tensor.grad = None
+        del self._first_leaves
         try:
             self.evaluate((), [given.array for given in self.inputs])
         except Exception:
-            # It worked when it was tracked, so it takes derivatives itself.
+            # It worked when it was tracked, so it relies on having a graph.
             self._always_tracked = True
 
-    def _find_mutations(self) -> None:
-        """Finds the inputs that the function changes in a way that autograd records."""
-        xs = [leaf.clone() for leaf in self.given.copies(self.given.differentiable)]
-        before = [(x._version, x.grad_fn) for x in xs]
-        with contextlib.suppress(Exception), _stance("force_eager"):
-            ys = self._flat(xs)
-            for index, (x, (version, node)) in enumerate(zip(xs, before, strict=True)):
-                if x._version != version and x.grad_fn is not node:
-                    returned = any(y is x for y in ys)
-                    (self._in_place if returned else self._mutated).add(index)
+    def _meet_leaves(self, leaves: list[Tensor]) -> None:
+        """Protects and reports the user's tensors that get a gradient, and are no inputs."""
+        # A leaf that only one call has is one that the function makes for itself.
+        captured = [leaf for leaf in leaves if leaf in self._first_leaves]
+        for leaf in captured:
+            protect_gradient(leaf, self._undo)
+        copied = [self._state.originals[leaf] for leaf in leaves if leaf in self._state.originals]
+        names = {identity: self.given.names[i] for identity, i in self._identities.items()}
+        unreported = [t for t in (*captured, *copied) if id(t) not in self.given.unchecked]
+        self._left_out += left_out(unreported, names, self._holdings)
 
     def _result(self, xs: Sequence[Tensor]) -> object:
         __tracebackhide__ = True
-        if self._modules:
-            stand_ins = {identity: xs[index] for identity, index in self._identities.items()}
-            self._modules.install(stand_ins, _widest(self._widened(xs)))
+        pairs = list(zip(xs, self.given.tensors, strict=False))
+        stand_ins = [dressed(x, type(given), {}, hooks_of(given)) for x, given in pairs]
+        held = {identity: stand_ins[index] for identity, index in self._identities.items()}
+        self._state.install(held, _widest(self._widened([x.dtype for x in xs])))
+        # Only now do the attributes hold this call's tensors.
+        for x, given in zip(stand_ins, self.given.tensors, strict=True):
+            vars(x).update(vars(given))
         self._random.rewind()
-        return self._call.run(self.given.arguments.rebuild(xs))
+        try:
+            with self._autocast.scope(True):
+                return self._call.run(self.given.arguments.rebuild(stand_ins))
+        finally:
+            torch.set_anomaly_enabled(False)
 
     def _flat(self, xs: Sequence[Tensor]) -> list[Tensor]:
-        xs = list(xs)
-        for index in self._parameters:
-            # A module's code assumes the sizes that it was built with, and some kernels crash.
-            if xs[index].shape != self.given.tensors[index].shape:
+        prepared = [self._prepared(index, x) for index, x in enumerate(xs)]
+        result = self._result(prepared)
+        return [result] if type(result) is Tensor else Results(result).tensors
+
+    def _prepared(self, index: int, x: Tensor) -> Tensor:
+        """The input `x` in the form in which the function gets it."""
+        given = self.given.tensors[index]
+        if index in self._held:
+            # An object's code assumes the sizes that it was built with, and some kernels crash.
+            if x.shape != given.shape:
                 raise Raised(f"`{self.given.names[index]}` is a parameter, and keeps its shape")
             # It also owns their memory, and may rely on their layout.
-            if self.given.tensors[index].is_contiguous():
-                xs[index] = xs[index].contiguous()
-        for index, x in enumerate(xs):
-            if self._always_tracked and self.given.differentiable[index] and not x.requires_grad:
-                x = xs[index] = x.view_as(x).requires_grad_()
-            # An in-place operator, which returns the input that it changed, gets a copy. Any
-            # other change is for `purity` to see, and is kept from the other checks.
-            if index in self._in_place or (index in self._mutated and not self._echoing):
-                xs[index] = x.clone()
-        result = self._result(xs)
-        if isinstance(result, Tensor):
-            return [result]
-        return [y if isinstance(y, Tensor) else torch.tensor(y) for y in _outputs(result).leaves]
+            if given.is_contiguous():
+                x = x.contiguous()
+        if self._compiling and self._needs_compiler:
+            x = _in_layout(x, given)
+        if not x.requires_grad and self._is_tracked(index):
+            x = x.view_as(x).requires_grad_()
+        # An in-place operator, which returns the input that it changed, gets a copy. Any other
+        # change is for `purity` to see, and is kept from the other checks.
+        if index in self._in_place or (index in self._mutated and not self._echoing):
+            x = x.clone()
+        return x
 
-    def _widened(self, xs: Sequence[Tensor]) -> dict[torch.dtype, torch.dtype]:
+    def _is_tracked(self, index: int) -> bool:
+        """Whether an input must require a gradient even in a call that does not ask for it."""
+        if not (self.given.differentiable[index] and torch.is_grad_enabled()):
+            return False
+        if torch._C._are_functorch_transforms_active():
+            return False
+        # Compiled code is made for one set of such inputs. A reentrant checkpoint with none gives
+        # its parameters no gradient, which is a fault only if the user's own call is like that.
+        checkpointed = self.manner.reentrant and self.given.tensors[index].requires_grad
+        return self._always_tracked or self._compiling or checkpointed
+
+    def _widened(self, dtypes: Sequence[torch.dtype]) -> dict[torch.dtype, torch.dtype]:
         """The given dtype for each dtype that the checker has put in its place."""
-        pairs = zip(xs, self.given.tensors, strict=False)
-        return {x.dtype: given.dtype for x, given in pairs if x.dtype is not given.dtype}
+        pairs = zip(dtypes, self.given.tensors, strict=False)
+        return {dtype: given.dtype for dtype, given in pairs if dtype is not given.dtype}
+
+    @property
+    def _needs_compiler(self) -> bool:
+        """Whether eager code cannot stand in: it would not work, or would draw other numbers."""
+        return self._traits.compiled and bool(self._traits.control_flow or self._draws)
+
+    @contextlib.contextmanager
+    def _compiled(self, stance: str | None = None) -> Iterator[None]:
+        """Runs compiled code as the user does. A dispatch mode would prevent that."""
+        self._compiling = True
+        try:
+            with _compiler.compiling(stance or self._stance):
+                yield
+        finally:
+            self._compiling = False
+
+    def _scope(self, stack: Stack, xs: Sequence[Tensor]) -> contextlib.AbstractContextManager[Any]:
+        """The compiler, or the dispatch modes, under which a call runs."""
+        widened = self._widened([x.dtype for x in xs])
+        if self._traits.compiled:
+            sized = all(x.shape == t.shape for x, t in zip(xs, self.given.tensors, strict=False))
+            if self._traits.control_flow and not sized:
+                raise Raised(f"`{self._traits.control_flow}` would be compiled again for each size")
+            if sized and widened and self._draws:
+                raise Unsupported("compiled code may draw other random numbers in another dtype")
+            if self._traits.control_flow:
+                return self._compiled()
+            if sized and not widened:
+                as_given = self._draws or all(map(_has_layout, xs, self.inputs))
+                usual = is_plain_gradient(stack) and all(t.kind != "shared" for t in stack)
+                return self._compiled(None if as_given and usual else "eager_on_recompile")
+        modes, widest = contextlib.ExitStack(), _widest(widened)
+        if self._traits.compiled:
+            modes.enter_context(_compiler.stance("force_eager"))
+        if self._rehearsal.needed:
+            modes.enter_context(self._rehearsal)
+        if self._draws:
+            modes.enter_context(SteadyDraws(widened))
+        if widest in self._promoted and widest is not None:
+            modes.enter_context(Promotion(widest, self._state.captured))
+        return modes
 
     def run(self, stack: Stack, tensors: list[Tensor]) -> Sequence[Tensor]:
         self._echoing = len(stack) == 1 and stack[0].kind == "echoed"
-        rehearsed = self._rehearsal.needed and not self._runs_compiled(tensors)
-        if not (self._draws or self._promoted or rehearsed):
+        with self._autocast.scope(False), self._scope(stack, tensors):
             return super().run(stack, tensors)
-        widened = self._widened(tensors)
-        widest = _widest(widened)
-        with contextlib.ExitStack() as modes:
-            if rehearsed:
-                modes.enter_context(self._rehearsal)
-            if self._draws:
-                modes.enter_context(SteadyDraws(widened))
-            if widest in self._promoted and widest is not None:
-                modes.enter_context(Promotion(widest, filter(torch.is_tensor, self._reachable)))
-            return super().run(stack, tensors)
-
-    def _runs_compiled(self, tensors: Sequence[Tensor]) -> bool:
-        """Whether the call is to run compiled code, which a dispatch mode would prevent."""
-        pairs = zip(tensors, self.given.tensors, strict=False)
-        return self.survey.uses("CompiledFunction") and all(
-            (x.shape, x.dtype) == (given.shape, given.dtype) for x, given in pairs
-        )
 
     def call(self, transforms: str, inputs: list[Array]) -> tuple[list[Array], list[str]]:
         try:
@@ -205,44 +290,47 @@ class Subject(TorchFunction):
 
     def evaluate(self, stack: Stack, inputs: list[Array]) -> tuple[list[Array], list[str]]:
         if stack not in self._lacking:
-            self._lacking[stack] = self.survey.lacking(stack)
+            lacking = self._traits.lacking(stack, self.manner) or self.survey.lacking(stack)
+            self._lacking[stack] = lacking
         if lacking := self._lacking[stack]:
             raise Unsupported(lacking)
         try:
             return super().evaluate(stack, inputs)
-        except RuntimeError as error:
+        except (RuntimeError, ValueError) as error:
             if not (self._try_promoting(inputs, error) or self._try_func(stack, error)):
                 raise
-        return super().evaluate(stack, inputs)
+        return self.evaluate(stack, inputs)
 
-    def _try_func(self, stack: Stack, error: RuntimeError) -> bool:
+    def _try_func(self, stack: Stack, error: Exception) -> bool:
         """Turns to `torch.func`, if PyTorch's own rule for softmax spoilt reverse over forward."""
         forward = any(transform.kind == "forward" for transform in stack)
         if self.manner.spoils_tangents or not (forward and "output 0 of Exp" in str(error)):
             return False
         self.manner = self.manner._replace(spoils_tangents=True)
+        self._lacking.clear()
         return True
 
-    def _try_promoting(self, inputs: list[Array], error: RuntimeError) -> bool:
+    def _try_promoting(self, inputs: list[Array], error: Exception) -> bool:
         """Starts to widen captured tensors, if they may be why widened inputs were refused."""
-        widest = _widest(self._widened([to_tensor(a, torch.device("cpu")) for a in inputs]))
+        widest = _widest(self._widened([DTYPES[array.dtype] for array in inputs]))
         if widest is None or widest in self._promoted or "type" not in str(error):
             return False
-        ours = {id(tensor) for tensor in self.given.tensors}
-        if all(id(tensor) in ours for tensor in filter(torch.is_tensor, self._reachable)):
-            return False
         self._promoted.add(widest)
-        return True
+        return bool(self._state.captured)
 
     def refusal(self, error: Exception, stack: Stack) -> str | None:
         known = super().refusal(error, stack)
+        if not known and self._always_tracked and uses_functorch(stack, self.manner):
+            return f"`torch.func` hides the graph that this function uses: {first_sentence(error)}"
         # A function with no rule of its own for `vmap` has never claimed to support it.
         if known or self.survey.has_vmap_rule() or all(t.kind != "vmap" for t in stack):
             return known
         return f"PyTorch cannot batch this function: {first_sentence(error)}"
 
     def needs_grad_mode(self, stack: Stack) -> bool:
-        return self._always_tracked or super().needs_grad_mode(stack)
+        # The graphs with and without tracking are compiled apart, and need not draw alike.
+        one_graph = self._compiling and self._draws
+        return self._always_tracked or one_graph or super().needs_grad_mode(stack)
 
     def devices(self, stack: Stack, count: int) -> Sequence[torch.device]:
         if self._only_device is not None:
@@ -272,30 +360,38 @@ class Subject(TorchFunction):
     @property
     def origin(self) -> Origin:
         """What writes the script for a finding."""
-        reference = self.reference._call.fn if self.reference else None
-        copied = frozenset(self._in_place)
-        return Origin(self._call, self.given, reference, self.manner, copied, self._draws)
+        return Origin(
+            self._call,
+            self.given,
+            self.reference._call.fn if self.reference else None,
+            self.manner,
+            copied=frozenset(self._in_place),
+            draws=self._draws,
+            in_objects=self._outputs_in_objects,
+            autocast=self._autocast.regions,
+            snapshot=self._state.snapshot,
+        )
 
 
-def _outputs(result: object) -> Tree:
-    return Tree([("output", result)], lambda y: isinstance(y, Tensor | np.ndarray | np.number))
+class Checked(Subject):
+    """The subject of `gradvet.check`, whose report names what was left out."""
+
+    @property
+    def skipped(self) -> list[Skipped]:
+        return self._left_out
 
 
 def _widest(widened: Mapping[torch.dtype, torch.dtype]) -> torch.dtype | None:
     return max((dtype.to_real() for dtype in widened), key=lambda d: d.itemsize, default=None)
 
 
-def _generators(objects: Sequence[object], tensors: Sequence[Tensor]) -> list[Source]:
-    """PyTorch's generators: the CPU's, those of the tensors' devices, and those in `objects`."""
-    own = [torch.default_generator, *(g for g in objects if isinstance(g, torch.Generator))]
-    sources = [Source(g.get_state, g.set_state, _state_bytes) for g in own]
-    for device in {tensor.device for tensor in tensors if tensor.device.type != "cpu"}:
-        backend = torch.get_device_module(device)
-        read = functools.partial(backend.get_rng_state, device)
-        write = functools.partial(write_random_state, device)
-        sources.append(Source(read, write, _state_bytes))
-    return sources
+def _has_layout(x: Tensor, given: Input) -> bool:
+    view = given.array.view
+    return x.is_contiguous() if view is None else list(x.stride()) == view[0]
 
 
-def _state_bytes(state: Tensor) -> bytes:
-    return state.numpy().tobytes()
+def _in_layout(x: Tensor, given: Tensor) -> Tensor:
+    """`x` with its axes in the order in which `given` has them in memory."""
+    if given.is_contiguous():
+        return x.contiguous()
+    return torch.empty_like(plain(given), dtype=x.dtype).copy_(x)

@@ -5,7 +5,7 @@ on a function that never claimed that mode.
 """
 
 import contextlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,7 +16,7 @@ from torch.autograd.function import FunctionCtx
 from gradvet._function import Stack
 from gradvet.torch._modes import Descendants
 from gradvet.torch._tensors import is_inexact
-from gradvet.torch._transforms import Flat, Manner
+from gradvet.torch._transforms import Flat, Manner, is_plain_gradient
 
 _ONCE = "the backward pass is marked `once_differentiable`"
 _OUTSIDE = (
@@ -24,6 +24,7 @@ _OUTSIDE = (
     "`once_differentiable`, or a second derivative through a larger graph will be silently wrong"
 )
 _COMPILED = "`torch.compile` gives only first derivatives in reverse mode; check the eager function"
+_REENTRANT = "a reentrant checkpoint works only under a plain `.backward()`"
 _NO_TANGENTS = (
     "a `torch.library` operator has no forward mode: PyTorch drops its tangent without an error"
 )
@@ -68,6 +69,9 @@ class Survey:
     untracked_outputs: frozenset[int] = frozenset()
     """The outputs that have no graph, declared or not."""
     captured_leaves: list[Tensor] = field(default_factory=list)
+    """The leaves of the outputs' graph that are no inputs."""
+    reentrant: bool = False
+    """Whether a backward pass runs one of its own, which accumulates in `.grad`."""
 
     def uses(self, prefix: str, depth: int = 0) -> bool:
         """Whether such a custom function runs in the first `depth` backward passes, or before."""
@@ -89,15 +93,17 @@ class Survey:
         plain = torch.autograd.Function.setup_context
         custom = (function for graph in self.graphs for function in graph.custom)
         old_style = any(function.setup_context is plain for function in custom)
-        return Manner(reentrant=self.uses("CheckpointFunction"), old_style=old_style)
+        # A compiled backward pass may refuse to keep its graph.
+        retains = self.reentrant and not self.uses("CompiledFunction")
+        return Manner(reentrant=self.reentrant, retains_graph=retains, old_style=old_style)
 
     def lacking(self, stack: Stack) -> str | None:
         """Why PyTorch cannot apply `stack` to the function, if it cannot."""
         kinds = [transform.kind for transform in stack if transform.differentiates]
-        if self.uses("CompiledFunction") and (
-            kinds not in ([], ["reverse"]) or any(transform.batches for transform in stack)
-        ):
+        if self.uses("CompiledFunction") and not is_plain_gradient(stack):
             return _COMPILED
+        if self.reentrant and "reverse" in kinds and not is_plain_gradient(stack):
+            return _REENTRANT
         if self.limit and len(kinds) > self.limit[0]:
             return self.limit[1]
         for position, kind in enumerate(kinds):
@@ -107,8 +113,8 @@ class Survey:
         return None
 
 
-def survey(flat: Flat, xs: Sequence[Tensor], wrt: Sequence[Tensor]) -> Survey:
-    """Runs `flat` on `xs`, of which `wrt` are leaves that require a gradient."""
+def survey(flat: Flat, xs: Sequence[Tensor], meet: Callable[[list[Tensor]], None]) -> Survey:
+    """Runs `flat` on the leaves `xs`. `meet` gets the other leaves before any backward pass."""
     found = Survey()
     # What raises here raises again in a check, which reports it.
     with contextlib.suppress(Exception):
@@ -116,11 +122,13 @@ def survey(flat: Flat, xs: Sequence[Tensor], wrt: Sequence[Tensor]) -> Survey:
         graph = Graph(ys)
         found.graphs.append(graph)
         found.captured_leaves = [t for t in graph.leaves() if not any(t is x for x in xs)]
+        meet(found.captured_leaves)
+        found.reentrant = graph.uses("CheckpointFunction")
         found.untracked_outputs = frozenset(i for i, y in enumerate(ys) if not y.requires_grad)
         if any(is_inexact(ys[index]) for index in found.untracked_outputs):
             found.constant_outputs = _declared_constant(flat, xs)
         if graph.custom and not graph.uses("CompiledFunction"):
-            _descend(found, ys, list(wrt))
+            _descend(found, ys, [x for x in xs if x.requires_grad])
     return found
 
 
@@ -130,7 +138,12 @@ def _descend(found: Survey, ys: Sequence[Tensor], wrt: list[Tensor]) -> None:
         ys = [y for y in ys if y.requires_grad]
         # `once_differentiable` shows only if a cotangent requires a gradient.
         cotangents = [_uneven(y).requires_grad_() for y in ys]
+        for x in wrt:
+            x.grad = None
         gradients = _gradients(ys, wrt, cotangents)
+        if any(x.grad is not None for x in wrt):
+            found.reentrant = True
+            return
         found.graphs.append(Graph(gradients))
         if found.graphs[-1].ends_in_error():
             found.limit = order, _ONCE
@@ -142,7 +155,7 @@ def _descend(found: Survey, ys: Sequence[Tensor], wrt: list[Tensor]) -> None:
 
 
 def _uneven(like: Tensor) -> Tensor:
-    ramp = torch.linspace(0.5, 1, like.numel(), device=like.device)
+    ramp = torch.linspace(0.5, 1, like.numel(), dtype=torch.float32, device=like.device)
     return ramp.to(like.dtype).reshape(like.shape).clone()
 
 
@@ -152,20 +165,20 @@ def _gradients(ys: Sequence[Tensor], wrt: Sequence[Tensor], seeds: list[Tensor])
 
 
 def _left_pytorch(ys: Sequence[Tensor], wrt: Sequence[Tensor], tracked: list[Tensor]) -> bool:
-    """Whether PyTorch refuses to differentiate a gradient that NumPy or a kernel computed.
+    """Whether PyTorch refuses to differentiate gradients that NumPy or a kernel computed whole.
 
-    A gradient that PyTorch's own operators computed, and that was then detached, does not count:
-    its graph was cut, and it is judged as PyTorch gives it.
+    It refuses only if no gradient has a graph. A gradient in which PyTorch's own operators had a
+    part, as in `grad * from_numpy(slope)`, does not count either: it is judged as PyTorch gives it.
     """
     cotangents = [_uneven(y) for y in ys]
     with Descendants(cotangents) as descendants:
         gradients = _gradients(ys, wrt, cotangents)
-    for gradient, with_tracked_cotangent in zip(gradients, tracked, strict=True):
-        if not gradient.requires_grad and bool(gradient.to_dense().any()):
-            opaque = gradient not in descendants and not with_tracked_cotangent.requires_grad
-            if opaque or descendants.imported:
-                return True
-    return False
+    if any(gradient.requires_grad for gradient in gradients):
+        return False
+    return any(
+        gradient not in descendants and not other.requires_grad and bool(gradient.to_dense().any())
+        for gradient, other in zip(gradients, tracked, strict=True)
+    )
 
 
 def _declared_constant(flat: Flat, xs: Sequence[Tensor]) -> frozenset[int]:

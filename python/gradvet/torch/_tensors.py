@@ -1,10 +1,14 @@
 """The checker's arrays, to and from PyTorch's tensors."""
 
+from typing import Any
+
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from gradvet._arrays import DTYPE_NAMES, elements, flat_memory, from_numpy
-from gradvet._native import Array, Malformed
+from gradvet._native import Array, Malformed, Unsupported
 
 DTYPES: dict[str, torch.dtype] = {
     ours: getattr(torch, theirs) for theirs, ours in DTYPE_NAMES.items() if hasattr(torch, theirs)
@@ -24,9 +28,14 @@ def is_inexact(tensor: Tensor) -> bool:
 def to_tensor(array: Array, device: torch.device) -> Tensor:
     """A tensor with the strides of `array` and memory of its own."""
     dtype, view = DTYPES[array.dtype], array.view
+    if device.type == "mps" and dtype in (torch.float64, torch.complex128):
+        raise Unsupported(f"MPS has no {array.dtype}")
+    values = elements(array) if view else elements(array).reshape(array.shape)
+    # The values come in f64, so they are narrowed before they reach a device that lacks it.
+    memory = torch.tensor(values, dtype=dtype, device="cpu").to(device)
     if view is None:
-        return torch.tensor(elements(array).reshape(array.shape), dtype=dtype, device=device)
-    memory, (strides, offset) = torch.tensor(elements(array), dtype=dtype, device=device), view
+        return memory
+    strides, offset = view
     if device.type != "cpu" and (short := -offset % _ALIGNED):
         memory, offset = torch.cat([memory[:1].expand(short), memory]), offset + short
     return memory.as_strided(array.shape, strides, offset).detach()
@@ -36,6 +45,7 @@ def to_array(tensor: Tensor) -> Array:
     """The values of a result."""
     if tensor.is_meta or tensor.is_nested:
         raise Malformed(f"a result is a {'meta' if tensor.is_meta else 'nested'} tensor")
+    tensor = plain(tensor)
     if tensor.layout is not torch.strided:
         tensor = tensor.detach().to_dense()
     if tensor.dtype not in NAMES:
@@ -43,41 +53,58 @@ def to_array(tensor: Tensor) -> Array:
         tensor = tensor.detach().to(wide if is_inexact(tensor) else torch.int64)
     name = NAMES[tensor.dtype]
     if tensor._is_zerotensor():
-        tensor = torch.zeros(tensor.shape, dtype=tensor.dtype)
-    return from_numpy(_readable(tensor).numpy(force=True), name)
+        tensor = torch.zeros(tensor.shape, dtype=tensor.dtype, device="cpu")
+    return from_numpy(_to_numpy(tensor), name)
 
 
 def to_strided_array(tensor: Tensor) -> Array:
     """The values of an input, with its strides unless it is a small view of a large storage."""
+    tensor = plain(tensor)
     span = 1 + sum(
         (size - 1) * step for size, step in zip(tensor.shape, tensor.stride(), strict=True)
     )
     if tensor.is_contiguous() or span > 4 * tensor.numel():
         return to_array(tensor)
     name = NAMES[tensor.dtype]
-    memory = _readable(tensor.detach().as_strided([span], [1])).numpy(force=True)
+    memory = _to_numpy(tensor.detach().as_strided([span], [1]))
     return Array(name, tensor.shape, flat_memory(memory, name), tensor.stride())
 
 
-def _readable(tensor: Tensor) -> Tensor:
-    return tensor.detach().float() if tensor.dtype is torch.bfloat16 else tensor
+def _to_numpy(tensor: Tensor) -> NDArray[Any]:
+    readable = tensor.detach().float() if tensor.dtype is torch.bfloat16 else tensor
+    # A tensor that is mapped from a file, as safetensors does, may start at any byte.
+    return np.require(readable.numpy(force=True), requirements="A")
 
 
-def require_dense(path: str, tensor: Tensor) -> None:
-    """Refuses an input that has no plain values to perturb."""
+def plain(tensor: Tensor) -> Tensor:
+    """`tensor` without the behaviour of its subclass."""
+    if type(tensor) in (Tensor, torch.nn.Parameter) or tensor.layout is not torch.strided:
+        return tensor
+    return tensor.as_subclass(Tensor)
+
+
+def is_opaque(tensor: Tensor) -> bool:
+    """Whether `tensor` is of a subclass with its own kernels, which alone knows its values."""
+    own_kernels = type(tensor).__torch_dispatch__ is not Tensor.__torch_dispatch__
+    return own_kernels and not tensor.is_nested
+
+
+def obstacle(tensor: Tensor) -> str | None:
+    """Why `tensor` has no plain values to perturb, and what to do about it."""
     if torch.nn.parameter.is_lazy(tensor):
-        problem = "is not initialised yet: call the module once first"
-    elif tensor.is_quantized:
-        problem = "is quantised: pass `.dequantize()` of it, and quantise inside the function"
-    elif tensor.is_nested:
-        problem = "is a nested tensor: pass its parts in a list, and nest them inside the function"
-    elif tensor.layout is not torch.strided:
+        return "is not initialised yet: call the module once first"
+    if is_opaque(tensor):
+        kind = type(tensor).__name__
+        return f"is a {kind}, with its own `__torch_dispatch__`: make it inside the function"
+    if tensor.is_quantized:
+        return "is quantised: pass `.dequantize()` of it, and quantise inside the function"
+    if tensor.is_nested:
+        return "is a nested tensor: pass its parts in a list, and nest them inside the function"
+    if tensor.layout is not torch.strided:
         kind = "an MKL-DNN tensor" if tensor.is_mkldnn else f"sparse ({tensor.layout})"
-        problem = f"is {kind}: pass `.to_dense()` of it, and convert inside the function"
-    elif tensor.is_meta:
-        problem = "is on the meta device, so it has no values"
-    elif tensor.dtype not in NAMES and tensor.requires_grad:
-        problem = f"has dtype {tensor.dtype}: pass a wider one, and cast inside the function"
-    else:
-        return
-    raise TypeError(f"`{path}` {problem}")
+        return f"is {kind}: pass `.to_dense()` of it, and convert inside the function"
+    if tensor.is_meta:
+        return "is on the meta device, so it has no values"
+    if tensor.dtype not in NAMES:
+        return f"has dtype {tensor.dtype}: pass a wider one, and cast inside the function"
+    return None

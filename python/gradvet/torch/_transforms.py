@@ -25,6 +25,8 @@ class Manner(NamedTuple):
 
     reentrant: bool = False
     """Its backward pass runs only under a plain `.backward()`, as a reentrant checkpoint's does."""
+    retains_graph: bool = False
+    """That `.backward()` also runs through graphs that were made before the call."""
     old_style: bool = False
     """It holds an `autograd.Function` that `torch.func` refuses."""
     spoils_tangents: bool = False
@@ -61,6 +63,17 @@ def plan(stack: Stack, manner: Manner, differentiated: bool = False) -> tuple[St
     accumulates = last.kind == "reverse" and through_grad and not differentiated
     step = Step("accumulate" if accumulates else last.kind, last, differentiated)
     return *plan(inner, manner, differentiated or last.tracks), step
+
+
+def is_plain_gradient(stack: Stack) -> bool:
+    """Whether `stack` asks for no more than one gradient in reverse mode, without batching."""
+    kinds = [transform.kind for transform in stack if transform.differentiates]
+    return kinds in ([], ["reverse"]) and not any(transform.batches for transform in stack)
+
+
+def uses_functorch(stack: Stack, manner: Manner) -> bool:
+    """Whether the function's forward pass runs under `torch.func` or a `vmap`."""
+    return any(step.way.startswith("func_") or "vmap" in step.way for step in plan(stack, manner))
 
 
 def transformed(f: Flat, stack: Stack, manner: Manner) -> Flat:
@@ -175,7 +188,7 @@ def _accumulate(f: Flat, transform: Transform, manner: Manner) -> Flat:
             torch.autograd.backward(
                 pick(ys, live),
                 pick(cotangents, live),
-                retain_graph=remaining > 0,
+                retain_graph=remaining > 0 or manner.retains_graph,
                 inputs=None if manner.reentrant else leaves,
             )
         return [_or_zeros("gradient", leaf.grad, leaf) for leaf in leaves]

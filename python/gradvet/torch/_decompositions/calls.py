@@ -141,8 +141,9 @@ def record(
         generator = torch.Generator().manual_seed(seed % 2**63)
         cotangents = [torch.randn(y.shape, dtype=y.dtype, generator=generator) for y in ys]
         recorder.forward = False
-        # Whether there is a backward pass at all is for `reverse` to report.
-        with contextlib.suppress(RuntimeError), recorder:
+        # Whether there is a backward pass at all is for `reverse` to report. With nothing to
+        # differentiate, some releases of PyTorch raise a `ValueError`.
+        with contextlib.suppress(RuntimeError, ValueError), recorder:
             torch.autograd.grad(
                 ys, [x for x in xs if x.requires_grad], cotangents, allow_unused=True
             )

@@ -126,7 +126,8 @@ def _resized(tensors: Sequence[Tensor], sizes: Sizes) -> list[Tensor]:
 
     def resized(x: Tensor) -> Tensor:
         for axis, size in enumerate(x.shape):
-            x = x.index_select(axis, torch.arange(sizes.get(size, size)) % max(size, 1))
+            positions = torch.arange(sizes.get(size, size), device=x.device)
+            x = x.index_select(axis, positions % max(size, 1))
         return x.clone(memory_format=torch.contiguous_format)
 
     return [resized(tensor.detach()) for tensor in tensors]
