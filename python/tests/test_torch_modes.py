@@ -48,7 +48,9 @@ def test_each_missing_mode_says_why():
 def test_a_library_operator_has_no_forward_mode_and_its_fallback_loop_is_named():
     report = gradvet.assert_gradients(ops.softplus_operator("plain"), normal(3))
     assert "no forward mode" in note(report, "forward")
-    assert "zoo::softplus_plain" in note(report, "vmap")
+    # PyTorch 2.4 prints its warning of the loop past Python's `warnings`.
+    if torch.__version__ >= "2.5":
+        assert "zoo::softplus_plain" in note(report, "vmap")
 
 
 def test_a_backward_pass_that_cuts_its_own_graph_fails_at_second_order():

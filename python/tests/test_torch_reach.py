@@ -69,7 +69,7 @@ def test_a_parameter_keeps_its_class_and_attributes():
     model = Flagged()
     assert reverse(model, torch.randn(3)).ok
     model.weight.fused = True
-    assert reverse(model, torch.randn(3)).verdicts == {"reverse": "fail"}
+    assert "d weight[" in fault(reverse(model, torch.randn(3)))
 
 
 def test_a_tensor_in_an_attribute_of_a_parameter_is_checked():
@@ -107,6 +107,13 @@ def test_a_parameter_is_varied_on_every_route_to_it(hold, take):
     model = Aliased(hold, take, wrong)
     assert "d weight[" in fault(reverse(model, torch.randn(3)))
     assert take(model.alias) is model.weight
+
+
+def test_a_parameter_of_a_captured_module_is_varied_if_it_is_an_argument():
+    model = Aliased(lambda w: [w], lambda held: 1, abs)
+    # The script must not call the module by the name that this argument has.
+    report = reverse(lambda aliased: wrong(model(aliased.new_ones(3))), model.weight)
+    assert "d aliased[" in fault(report)
 
 
 def test_a_parameter_is_varied_in_a_closure():
@@ -241,10 +248,9 @@ def test_a_function_may_differentiate_with_respect_to_a_captured_module():
     assert gradvet.check(slope, leaf(2, 3), explore=False).ok
 
 
-@pytest.mark.skipif(not hasattr(torch.jit, "script"), reason="this PyTorch has no TorchScript")
 @pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
 def test_the_parameters_of_a_torchscript_module_are_checked():
-    model = torch.jit.script(nn.Sequential(nn.Linear(3, 2), nn.BatchNorm1d(2)))
+    model = torch.jit._script.script(nn.Sequential(nn.Linear(3, 2), nn.BatchNorm1d(2)))
     assert reverse(model, torch.randn(4, 3)).ok
     assert not model.state_dict()["1.running_mean"].any()
     next(model.parameters()).register_hook(torch.neg)

@@ -118,10 +118,18 @@ def test_autograd_inside_the_function_cannot_be_batched_and_is_right(fn):
     assert report.verdicts["vmap"] == "unsupported"
 
 
-def test_autograd_inside_a_backward_pass_cannot_be_batched_and_is_right():
+@pytest.mark.parametrize(
+    "pull",
+    [
+        lambda y, x, grad: torch.autograd.grad(y, x, grad, create_graph=True),
+        lambda y, x, grad: torch.autograd.grad((y * grad).sum(), x, create_graph=True),
+    ],
+    ids=["as a cotangent", "in a loss"],
+)
+def test_autograd_inside_a_backward_pass_is_right(pull):
     @torch.enable_grad()
     def backward(ctx, grad):
-        (x,) = ctx.saved_tensors
-        return torch.autograd.grad(x.sin(), x, grad, create_graph=True)
+        x = ctx.saved_tensors[0].view_as(ctx.saved_tensors[0])
+        return pull(x.sin(), x, grad)
 
     gradvet.assert_gradients(sine(backward=backward, jvp=None), torch.randn(3), explore=False)

@@ -27,11 +27,12 @@ def scaling_backend(factor):
 
 
 @pytest.mark.parametrize("factor", [1, 2])
-@pytest.mark.parametrize("kind", ["dropout", "noise on a transpose", "module"])
+@pytest.mark.parametrize("kind", ["dropout", "noise on a transpose", "transpose", "module"])
 def test_the_compiled_backward_pass_is_the_one_that_is_judged(kind, factor):
     fn, x = {
         "dropout": (lambda x: functional.dropout(x).tanh(), torch.randn(4, 6)),
         "noise on a transpose": (lambda x: (x + torch.randn_like(x)).sin(), torch.randn(6, 4).T),
+        "transpose": (lambda x: x.sin(), torch.randn(6, 4).T),
         "module": (nn.Sequential(nn.Linear(6, 3), nn.Dropout(), nn.Tanh()), torch.randn(4, 6)),
     }[kind]
     compiled = torch.compile(fn, backend=scaling_backend(factor))

@@ -82,6 +82,14 @@ def test_an_object_among_the_arguments_may_update_itself():
     assert (state.steps, state.total) == (0, 0)
 
 
+def test_a_parameter_that_the_forward_pass_overwrites_fails_purity():
+    layer = nn.Linear(2, 2)
+    layer.register_forward_hook(lambda layer, _, y: y + layer.bias.detach().zero_())
+    report = gradvet.check(layer, torch.randn(2), checks=["purity"])
+    assert report.verdicts == {"purity": "fail"}
+    assert layer.bias.all()
+
+
 TABLES = {}
 
 

@@ -17,7 +17,7 @@ import numpy as np
 
 from gradvet._reach import Walk, is_installed, tables_of
 from gradvet._script import steps
-from gradvet._script.source import find_source
+from gradvet._script.source import find_source, local_names
 
 
 class Code(str):
@@ -142,7 +142,8 @@ class Program:
         node = source.node
         own = self.claim(value, name or getattr(node, "name", "function"))
         scope = _without_own_modules(node, source.scope)
-        renamed = {outer: self._bind(outer, held) for outer, held in scope.items()}
+        local = local_names(node)
+        renamed = {outer: self._bind(outer, held, local) for outer, held in scope.items()}
         if isinstance(node, ast.ClassDef):
             renamed.setdefault(node.name, own)
         for part in ast.walk(node):
@@ -157,12 +158,12 @@ class Program:
             self.add(ast.unparse(node))
         return own
 
-    def _bind(self, name: str, value: Any) -> str:
-        """Makes `value` a global of the script, called `name` if that is free."""
+    def _bind(self, name: str, value: Any, local: Container[str]) -> str:
+        """Makes `value` a global of the script, by a name that no `local` variable hides."""
         if self._taken.get(name, self) is value:
             return name
         code = self.expression(value, name)
-        if code.isidentifier():
+        if code.isidentifier() and (code == name or code not in local):
             return code
         name = self.claim(value, name)
         self.add(f"{name} = {code}")

@@ -40,11 +40,15 @@ def find_source(value: FunctionType | type) -> Source | None:
     return Source(node, {name: outer[name] for name in names if name in outer})
 
 
-def _outer_names(node: ast.AST) -> set[str]:
-    names = [name for name in ast.walk(node) if isinstance(name, ast.Name)]
+def local_names(node: ast.AST) -> set[str]:
+    """The names that are bound within `node`."""
+    names = (name for name in ast.walk(node) if isinstance(name, ast.Name))
     bound = {name.id for name in names if not isinstance(name.ctx, ast.Load)}
-    bound |= {argument.arg for argument in ast.walk(node) if isinstance(argument, ast.arg)}
-    return {name.id for name in names} - bound
+    return bound | {argument.arg for argument in ast.walk(node) if isinstance(argument, ast.arg)}
+
+
+def _outer_names(node: ast.AST) -> set[str]:
+    return {name.id for name in ast.walk(node) if isinstance(name, ast.Name)} - local_names(node)
 
 
 def _methods(kind: type) -> Iterator[FunctionType]:

@@ -1,4 +1,4 @@
-"""Says when `torch.compile` may compile. Every new size or dtype would take it seconds."""
+"""The switches of `torch.compile`, in every supported release of PyTorch."""
 
 import contextlib
 import sys

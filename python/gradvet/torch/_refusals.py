@@ -76,12 +76,14 @@ _BATCHING = re.compile(
             r"Batch norm got a batched tensor",
             r"doesn't match the broadcast shape",
             r"tensor\.data directly",
-            # A batched tensor hides its graph from a backward pass inside the function.
-            r"element \d+ of tensors does not require grad",
-            r"One of the differentiated Tensors (does not require grad|appears to not have been)",
-            r"The differentiated Tensor at index \d+ appears to not have been used",
+            r"called inside torch\.vmap",
         ]
     )
+)
+
+_NO_GRAPH = re.compile(
+    r"element \d+ of tensors does not require grad"
+    r"|differentiated Tensors? .*(does not require grad|appears to not have been used)"
 )
 
 _READS_DATA = re.compile(
@@ -145,13 +147,19 @@ def refusal(error: Exception, stack: Stack) -> str | None:
         if _READS_DATA.search(text) and "stacked" in modes:
             # The checker tells the author that the plain gradient was right, and the ways out.
             return None
-        if _BATCHING.search(text) or _LEAVES_PYTORCH.search(text):
+        # A batched tensor hides its graph from a backward pass inside the function.
+        if _BATCHING.search(text) or _LEAVES_PYTORCH.search(text) or misses_graph(error):
             return f"PyTorch cannot batch this function: {first_sentence(error)}"
     if higher_order and _LEAVES_PYTORCH.search(text):
         return f"a derivative rule leaves PyTorch, so it has no derivative: {first_sentence(error)}"
     if isinstance(error, CheckpointError) and "forward" in modes:
         return "a checkpoint does not recompute tangents, so they cannot be differentiated"
     return first_sentence(error) if _NO_TRANSFORM.search(text) else _missing_operator(error, site)
+
+
+def misses_graph(error: Exception) -> bool:
+    """Whether `error` is that of a backward pass through tensors that have no graph."""
+    return bool(_NO_GRAPH.search(str(error)))
 
 
 def _missing_operator(error: Exception, site: _Site) -> str | None:

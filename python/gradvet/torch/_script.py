@@ -1,7 +1,7 @@
 """Writes a finding on a PyTorch function as a standalone script."""
 
 import dataclasses
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -16,7 +16,7 @@ from gradvet._script.writer import Writer
 from gradvet._tables import Snapshot
 from gradvet.torch import _script_steps as torch_steps
 from gradvet.torch._given import Given
-from gradvet.torch._holdings import hooks_of
+from gradvet.torch._holdings import Holdings, hooks_of
 from gradvet.torch._session import session
 from gradvet.torch._tensors import DTYPES, is_opaque, to_array
 from gradvet.torch._transforms import Manner, plan
@@ -130,37 +130,46 @@ class _TorchWriter(Writer):
         return own
 
     def define(self, name: str) -> bool:
-        call, given, program = self._origin.call, self._origin.given, self.program
-        fn = call.fn if name == "f" else self._origin.reference
+        origin = self._origin
+        fn = origin.call.fn if name == "f" else origin.reference
         if fn is None:
             return False
-        stand_ins = [self._stand_in(index) for index in range(len(given.tensors))]
-        roots, count = (
-            given.arguments.rebuild([Code(f"xs[{i}]") for i in range(len(stand_ins))]),
-            len(call.args),
-        )
+        call = dataclasses.replace(origin.call, fn=fn)
+        stand_ins = list(map(self._stand_in, range(len(origin.given.tensors))))
+        as_they_are = all(code == f"xs[{index}]" for index, code in enumerate(stand_ins))
+        body = [] if as_they_are else [f"xs = [{', '.join(stand_ins)}]"]
+        body += [*self._registering(call), *self._calling(call)]
+        leaves = f"{self.program.expression(steps.leaves)}(output)"
+        outputs = f"[*{leaves}, {', '.join(origin.in_objects)}]" if origin.in_objects else leaves
+        seeding = ["torch.manual_seed(seed)"] * bool(self.seeds)
+        lines = [f"def {name}(xs):", *seeding, *self._widening(), *body, f"return {outputs}"]
+        self.program.add("\n    ".join(lines))
+        return True
+
+    def _registering(self, call: Call) -> Iterator[str]:
+        """Lines that make inputs the parameters of modules, also of those that are captured."""
+        places = {id(tensor): index for index, tensor in enumerate(self._origin.given.tensors)}
+        for module in Holdings(call).modules():
+            for key, parameter in module._parameters.items():
+                if id(parameter) in places:
+                    owner = self.program.expression(module)
+                    yield f"{owner}._parameters[{key!r}] = xs[{places[id(parameter)]}]"
+
+    def _calling(self, call: Call) -> Iterator[str]:
+        """Lines that give `output`."""
+        given, program = self._origin.given, self.program
+        xs = [Code(f"xs[{index}]") for index in range(len(given.tensors))]
+        roots, count = given.arguments.rebuild(xs), len(call.args)
         args, kwargs = roots[:count], dict(zip(call.kwargs, roots[count:], strict=True))
-        body = []
-        if any(code != f"xs[{index}]" for index, code in enumerate(stand_ins)):
-            body.append(f"xs = [{', '.join(stand_ins)}]")
         if given.held:
-            swaps = [(given.tensors[i], Code(f"xs[{i}]")) for i in sorted(given.held)]
-            copy = program.call(self.helper("holding"), [(fn, args, kwargs), Code("xs"), swaps])
-            body.append(f"fn, args, kwargs = {copy}")
+            swaps = [(given.tensors[index], xs[index]) for index in sorted(given.held)]
+            parts = [(call.fn, args, kwargs), Code("xs"), swaps]
+            yield f"fn, args, kwargs = {program.call(self.helper('holding'), parts)}"
             result = "fn(*args, **kwargs)"
         else:
-            result = program.call(program.expression(fn), args, kwargs)
-        for device, dtype in self._origin.autocast.items():
-            result = f'torch.autocast("{device}", {dtype})(lambda: {result})()'
-        leaves = f"{program.expression(steps.leaves)}(output)"
-        outputs = ", ".join([f"*{leaves}", *self._origin.in_objects])
-        body += [
-            f"output = {result}",
-            f"return {f'[{outputs}]' if self._origin.in_objects else leaves}",
-        ]
-        seeding = ["torch.manual_seed(seed)"] * bool(self.seeds)
-        program.add("\n    ".join([f"def {name}(xs):", *seeding, *self._widening(), *body]))
-        return True
+            result = program.call(program.expression(call.fn), args, kwargs)
+        scopes = [f'torch.autocast("{d}", {dtype})' for d, dtype in self._origin.autocast.items()]
+        yield f"with {', '.join(scopes)}: output = {result}" if scopes else f"output = {result}"
 
     def _stand_in(self, index: int) -> str:
         """Code that gives an input as the function gets it."""

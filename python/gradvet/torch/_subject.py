@@ -10,11 +10,12 @@ from torch import Tensor, nn
 
 from gradvet._call import Call
 from gradvet._check import quiet
-from gradvet._function import Function, Input, Skipped, Stack, first_sentence
+from gradvet._function import Function, Skipped, Stack, first_sentence
 from gradvet._native import Array, Raised, Unsupported
 from gradvet._random_state import RandomState, host_sources
 from gradvet.torch import _compiler
 from gradvet.torch._accelerators import Rehearsal, require_alive
+from gradvet.torch._compilation import Compilation
 from gradvet.torch._controls import controls
 from gradvet.torch._function import TorchFunction
 from gradvet.torch._generators import generators
@@ -23,6 +24,7 @@ from gradvet.torch._holdings import Holdings, hooks_of
 from gradvet.torch._lazy import initialise, is_lazy
 from gradvet.torch._left_out import left_out
 from gradvet.torch._modes import Promotion, SteadyDraws
+from gradvet.torch._refusals import misses_graph
 from gradvet.torch._results import Results
 from gradvet.torch._script import Origin
 from gradvet.torch._script_steps import dressed
@@ -30,9 +32,9 @@ from gradvet.torch._session import Autocast
 from gradvet.torch._session import session as session
 from gradvet.torch._state import State, protect_gradient
 from gradvet.torch._survey import Graph, Survey, survey
-from gradvet.torch._tensors import DTYPES, plain
+from gradvet.torch._tensors import DTYPES
 from gradvet.torch._traits import Traits
-from gradvet.torch._transforms import is_plain_gradient, uses_functorch
+from gradvet.torch._transforms import uses_functorch
 
 
 @contextlib.contextmanager
@@ -64,11 +66,11 @@ class Subject(TorchFunction):
         self.survey, self._traits = Survey(), Traits()
         self._left_out = list(given.skipped)
         self._call, self._undo = call, undo
-        self._stance, self._autocast = _compiler.current_stance(), Autocast()
+        self._compilation, self._autocast = Compilation(self._traits, given), Autocast()
         self._lacking: dict[Stack, str | None] = {}
         self._in_place: set[int] = set()
         self._mutated: set[int] = set()
-        self._always_tracked = self._draws = self._echoing = self._compiling = False
+        self._always_tracked = self._echoing = False
         self._promoted: set[torch.dtype] = set()
         self._rehearsal = Rehearsal()
         self._take_stock()
@@ -108,8 +110,9 @@ class Subject(TorchFunction):
         ):
             ys = self._flat(xs)
         for index, (x, (version, node)) in enumerate(zip(xs, before, strict=True)):
-            if x._version != version and index in self.given.held:
-                # An object may update what it holds, as a module updates its buffers.
+            is_state = index in self.given.held and not self.given.tensors[index].requires_grad
+            if x._version != version and is_state:
+                # An object may update its state, as a module updates its buffers.
                 self._in_place.add(index)
             elif x._version != version and x.grad_fn is not node:
                 returned = any(y is x or (y._base is x and y.is_set_to(x)) for y in ys)
@@ -127,9 +130,10 @@ class Subject(TorchFunction):
         __tracebackhide__ = True
         leaves = self.given.copies([tensor.requires_grad for tensor in self.given.tensors])
         xs = [leaf.clone() for leaf in leaves]
-        with _compiler.stance(self._stance if self._traits.control_flow else "force_eager"):
+        with self._compilation.avoided("force_eager"):
             results = Results(self._result(xs))
-        self._draws = any(source in self._generators for source in self._random.note_use())
+        used = self._random.note_use()
+        self._traits.draws = any(source in self._generators for source in used)
         self._first_leaves = set(Graph(results.tensors).leaves())
         known = {*leaves, *self._state.originals, *self.given.tensors}
         made = {leaf for leaf in self._first_leaves - known if isinstance(leaf, nn.Parameter)}
@@ -146,8 +150,7 @@ class Subject(TorchFunction):
 
     def without_recompiling(self) -> contextlib.AbstractContextManager[Any]:
         """Runs compiled code eagerly on other sizes and dtypes than the given ones."""
-        needed = self._traits.control_flow
-        return _compiler.stance(self._stance if needed else "eager_on_recompile")
+        return self._compilation.avoided("eager_on_recompile")
 
     def _look_around(self) -> None:
         """Learns how the function must be called. This also compiles it, if it is compiled."""
@@ -156,7 +159,7 @@ class Subject(TorchFunction):
             with contextlib.suppress(Exception), _compiler.stance("force_eager"), self._rehearsal:
                 self._flat(self.given.copies(self.given.differentiable))
             self._rehearsal.on_valid_input = False
-        with self._compiled() if self._traits.compiled else contextlib.nullcontext():
+        with self._compilation.running() if self._traits.compiled else contextlib.nullcontext():
             xs = self.given.copies(self.given.differentiable)
             self.survey = survey(self._flat, xs, self._meet_leaves)
         self.manner = self.survey.manner()
@@ -209,8 +212,7 @@ class Subject(TorchFunction):
             # It also owns their memory, and may rely on their layout.
             if given.is_contiguous():
                 x = x.contiguous()
-        if self._compiling and self._needs_compiler:
-            x = _in_layout(x, given)
+        x = self._compilation.arranged(x, given)
         if not x.requires_grad and self._is_tracked(index):
             x = x.view_as(x).requires_grad_()
         # An in-place operator, which returns the input that it changed, gets a copy. Any other
@@ -228,49 +230,22 @@ class Subject(TorchFunction):
         # Compiled code is made for one set of such inputs. A reentrant checkpoint with none gives
         # its parameters no gradient, which is a fault only if the user's own call is like that.
         checkpointed = self.manner.reentrant and self.given.tensors[index].requires_grad
-        return self._always_tracked or self._compiling or checkpointed
+        return self._always_tracked or self._compilation.is_running or checkpointed
 
     def _widened(self, dtypes: Sequence[torch.dtype]) -> dict[torch.dtype, torch.dtype]:
         """The given dtype for each dtype that the checker has put in its place."""
         pairs = zip(dtypes, self.given.tensors, strict=False)
         return {dtype: given.dtype for dtype, given in pairs if dtype is not given.dtype}
 
-    @property
-    def _needs_compiler(self) -> bool:
-        """Whether eager code cannot stand in: it would not work, or would draw other numbers."""
-        return self._traits.compiled and bool(self._traits.control_flow or self._draws)
-
-    @contextlib.contextmanager
-    def _compiled(self, stance: str | None = None) -> Iterator[None]:
-        """Runs compiled code as the user does. A dispatch mode would prevent that."""
-        self._compiling = True
-        try:
-            with _compiler.compiling(stance or self._stance):
-                yield
-        finally:
-            self._compiling = False
-
-    def _scope(self, stack: Stack, xs: Sequence[Tensor]) -> contextlib.AbstractContextManager[Any]:
-        """The compiler, or the dispatch modes, under which a call runs."""
+    def _modes(self, xs: Sequence[Tensor]) -> contextlib.ExitStack:
+        """The dispatch modes under which an eager call runs."""
         widened = self._widened([x.dtype for x in xs])
-        if self._traits.compiled:
-            sized = all(x.shape == t.shape for x, t in zip(xs, self.given.tensors, strict=False))
-            if self._traits.control_flow and not sized:
-                raise Raised(f"`{self._traits.control_flow}` would be compiled again for each size")
-            if sized and widened and self._draws:
-                raise Unsupported("compiled code may draw other random numbers in another dtype")
-            if self._traits.control_flow:
-                return self._compiled()
-            if sized and not widened:
-                as_given = self._draws or all(map(_has_layout, xs, self.inputs))
-                usual = is_plain_gradient(stack) and all(t.kind != "shared" for t in stack)
-                return self._compiled(None if as_given and usual else "eager_on_recompile")
         modes, widest = contextlib.ExitStack(), _widest(widened)
         if self._traits.compiled:
             modes.enter_context(_compiler.stance("force_eager"))
         if self._rehearsal.needed:
             modes.enter_context(self._rehearsal)
-        if self._draws:
+        if self._traits.draws:
             modes.enter_context(SteadyDraws(widened))
         if widest in self._promoted and widest is not None:
             modes.enter_context(Promotion(widest, self._state.captured))
@@ -278,7 +253,8 @@ class Subject(TorchFunction):
 
     def run(self, stack: Stack, tensors: list[Tensor]) -> Sequence[Tensor]:
         self._echoing = len(stack) == 1 and stack[0].kind == "echoed"
-        with self._autocast.scope(False), self._scope(stack, tensors):
+        compiled = self._compilation.scope(stack, tensors)
+        with self._autocast.scope(False), compiled or self._modes(tensors):
             return super().run(stack, tensors)
 
     def call(self, transforms: str, inputs: list[Array]) -> tuple[list[Array], list[str]]:
@@ -320,7 +296,7 @@ class Subject(TorchFunction):
 
     def refusal(self, error: Exception, stack: Stack) -> str | None:
         known = super().refusal(error, stack)
-        if not known and self._always_tracked and uses_functorch(stack, self.manner):
+        if self._always_tracked and misses_graph(error) and uses_functorch(stack, self.manner):
             return f"`torch.func` hides the graph that this function uses: {first_sentence(error)}"
         # A function with no rule of its own for `vmap` has never claimed to support it.
         if known or self.survey.has_vmap_rule() or all(t.kind != "vmap" for t in stack):
@@ -329,7 +305,7 @@ class Subject(TorchFunction):
 
     def needs_grad_mode(self, stack: Stack) -> bool:
         # The graphs with and without tracking are compiled apart, and need not draw alike.
-        one_graph = self._compiling and self._draws
+        one_graph = self._compilation.is_running and self._traits.draws
         return self._always_tracked or one_graph or super().needs_grad_mode(stack)
 
     def devices(self, stack: Stack, count: int) -> Sequence[torch.device]:
@@ -366,7 +342,7 @@ class Subject(TorchFunction):
             self.reference._call.fn if self.reference else None,
             self.manner,
             copied=frozenset(self._in_place),
-            draws=self._draws,
+            draws=self._traits.draws,
             in_objects=self._outputs_in_objects,
             autocast=self._autocast.regions,
             snapshot=self._state.snapshot,
@@ -383,15 +359,3 @@ class Checked(Subject):
 
 def _widest(widened: Mapping[torch.dtype, torch.dtype]) -> torch.dtype | None:
     return max((dtype.to_real() for dtype in widened), key=lambda d: d.itemsize, default=None)
-
-
-def _has_layout(x: Tensor, given: Input) -> bool:
-    view = given.array.view
-    return x.is_contiguous() if view is None else list(x.stride()) == view[0]
-
-
-def _in_layout(x: Tensor, given: Tensor) -> Tensor:
-    """`x` with its axes in the order in which `given` has them in memory."""
-    if given.is_contiguous():
-        return x.contiguous()
-    return torch.empty_like(plain(given), dtype=x.dtype).copy_(x)

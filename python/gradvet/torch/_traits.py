@@ -32,6 +32,8 @@ class Traits(TorchFunctionMode):
         self.differentiates = False
         """Whether the function runs a backward pass itself."""
         self.autocast = False
+        self.draws = False
+        """Whether it draws from PyTorch's generators. Their states tell that, and not this mode."""
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if not torch.compiler.is_compiling():

@@ -3,6 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
+import torch
+
+from gradvet._native import Unsupported
+
 # These take "all axes" as an overload of its own, with no `dim`.
 _WITHOUT_DIM = ("max", "min", "median", "prod", "squeeze")
 
@@ -17,4 +21,8 @@ def spelled(name: str, args: Mapping[str, Any]) -> Mapping[str, Any]:
         return {"input": args["input"], "shifts": args["shifts"]}
     if name == "logsumexp" and args["dim"] is None:
         return {**args, "dim": tuple(range(args["input"].ndim))}
+    if "enable_gqa" in args and torch.__version__ < "2.5":
+        if args["enable_gqa"]:
+            raise Unsupported("PyTorch has grouped-query attention from 2.5 on")
+        return {key: value for key, value in args.items() if key != "enable_gqa"}
     return args
