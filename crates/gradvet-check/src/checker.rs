@@ -1,13 +1,14 @@
 //! The entry point: [`Checker`].
 
-use crate::call::{Call, Request, entry_name};
+use crate::checks::{self, AnyGradientDtype, Checked, Plan};
+use crate::eval::{Admit, Call, Progress, Request, Session, Stop, View, require_room};
 use crate::explore::recognise_triangles;
-use crate::plan::{self, Plan};
-use crate::session::{Admit, Allowance, Session};
-use crate::{
-    Array, CallError, Check, CheckResult, Finding, Function, GradcheckOptions, Input, Options,
-    Report,
+use crate::model::{
+    Array, CallError, Cause, Check, CheckResult, Error, Finding, Function, GradcheckOptions, Input,
+    Options, Report, entry_name,
 };
+use crate::report;
+use std::time::Instant;
 
 /// Checks one [`Function`], starting from one input.
 pub struct Checker<'a> {
@@ -16,30 +17,7 @@ pub struct Checker<'a> {
     options: Options,
     reference: Option<&'a dyn Function>,
     admit: Option<&'a Admit<'a>>,
-}
-
-/// Why a check could not start, or did not end.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum Error {
-    /// The function gave no result on the given inputs.
-    #[error("the function fails on the given inputs: {0}")]
-    Call(CallError),
-    /// The reference gave no result on the given inputs.
-    #[error("the reference fails on the given inputs: {0}")]
-    Reference(CallError),
-    /// No input or no output can carry a derivative.
-    #[error("nothing to differentiate: {0}")]
-    NothingToDifferentiate(String),
-    /// A given input cannot be checked, because it holds a NaN for instance.
-    #[error("{0}")]
-    BadInput(String),
-    /// The options contradict each other or are out of range.
-    #[error("{0}")]
-    BadOption(String),
-    /// A call answered [`CallError::Interrupted`].
-    #[error("interrupted")]
-    Interrupted,
+    progress: Option<&'a Progress<'a>>,
 }
 
 impl<'a> Checker<'a> {
@@ -51,6 +29,7 @@ impl<'a> Checker<'a> {
             options: Options::default(),
             reference: None,
             admit: None,
+            progress: None,
         }
     }
 
@@ -74,68 +53,96 @@ impl<'a> Checker<'a> {
         self
     }
 
+    /// Tells `progress` the running check and the count of calls so far, before each call.
+    pub fn progress(mut self, progress: &'a (dyn Fn(Check, u64) + 'a)) -> Self {
+        self.progress = Some(progress);
+        self
+    }
+
     /// Runs the checks. `value` alone needs nothing differentiable, and takes non-finite inputs.
     /// A check of which nothing applies to the function has no result.
     pub fn run(&self) -> Result<Report, Error> {
+        let session = self.session(self.function);
+        finished(&session, self.run_in(&session)?)
+    }
+
+    /// [`run`](Self::run), but an interrupt gives a [partial](Report::partial) report.
+    pub fn run_until_interrupted(&self) -> Result<Report, Error> {
+        self.run_in(&self.session(self.function))
+    }
+
+    fn run_in<'s>(&self, session: &'s Session<'s>) -> Result<Report, Error> {
         let checks = self.checks()?;
-        if checks != [Check::Value] {
-            self.refuse_nan()?;
-        }
-        let session = self.session();
-        let mut given = self.call_given(&session)?;
+        let mut given = self.call_given(session, checks != [Check::Value])?;
         recognise_triangles(&mut given);
         if checks.iter().any(|check| check.is_derivative()) {
             require_derivatives(&given)?;
         }
-        if let Some(view) = given
-            .view
-            .of_reference()
-            .filter(|_| checks.contains(&Check::Value))
+        if self.reference.is_some()
+            && checks.contains(&Check::Value)
+            && let Err(error) = given.request().call_reference()
+            && !session.is_spent()
         {
-            Request {
-                view,
-                ..given.request()
-            }
-            .call_widest()
-            .map_err(|error| stopped(error, Error::Reference))?;
+            return Err(Error::Reference(error));
         }
-        let results = Plan::new(given, self.options.clone()).run(&checks);
-        finished(&session, Report { results })
+        Ok(report::run(
+            &Plan::new(given, self.options.clone()),
+            &checks,
+        ))
     }
 
     /// Checks that the function gives what `counterpart` gives, in value, dtype, shape and every
     /// reverse-mode gradient, and files the result under `check`. For [`Check::Decomposition`] in
     /// f16 and bf16, it must also be as close to the counterpart's f64 result as the counterpart is.
     pub fn compare(&self, counterpart: &dyn Function, check: Check) -> Result<CheckResult, Error> {
-        let mut session = self.session();
+        let mut session = self.session(self.function);
         session.reference = Some(counterpart);
-        let result = Plan::new(self.call_given(&session)?, self.options.clone()).compare(check);
-        finished(&session, result)
+        let plan = Plan::new(self.call_given(&session, false)?, self.options.clone());
+        finished(
+            &session,
+            report::conclude(&plan, checks::compare(&plan, check), false),
+        )
     }
 
     /// Makes the call of a stored finding again, and judges it afresh. The checker's own inputs
     /// only tell how many the function has. For [`Claim::Counterpart`](crate::Claim), give the
     /// counterpart as the [`reference`](Self::reference).
     pub fn replay(&self, finding: &Finding) -> Result<CheckResult, Error> {
-        let session = self.session();
-        let result = plan::replay(&session, finding, self.options.seed);
-        finished(&session, result)?
+        let session = self.session(self.function);
+        let plan = Plan::new(
+            checks::base_of(&session, finding)?,
+            self.options.clone().shrink(false),
+        );
+        let mut result = report::conclude(
+            &plan,
+            finished(&session, checks::replay(&plan, finding))??,
+            false,
+        );
+        // Only a recipe can be tried on the library's controls, and a finding stores none.
+        for again in result
+            .findings
+            .iter_mut()
+            .filter(|_| finding.cause == Some(Cause::Library))
+        {
+            (again.cause, again.advice) = (finding.cause, finding.advice.clone());
+        }
+        finished(&session, result)
     }
 
     /// PyTorch's `gradcheck`: first derivatives, at the given point only.
     pub fn gradcheck(&self, options: &GradcheckOptions) -> Result<Report, Error> {
-        self.at_given_point(options, plan::gradcheck)
+        self.at_given_point(options, checks::gradcheck)
     }
 
     /// PyTorch's `gradgradcheck`: second derivatives, at the given point only.
     pub fn gradgradcheck(&self, options: &GradcheckOptions) -> Result<Report, Error> {
-        self.at_given_point(options, plan::gradgradcheck)
+        self.at_given_point(options, checks::gradgradcheck)
     }
 
     fn at_given_point(
         &self,
         options: &GradcheckOptions,
-        run: fn(Call<'_>, &GradcheckOptions) -> Result<Vec<CheckResult>, Error>,
+        run: for<'s> fn(&Plan<'s>, &GradcheckOptions) -> Result<Vec<Checked<'s>>, Error>,
     ) -> Result<Report, Error> {
         let GradcheckOptions {
             eps,
@@ -156,39 +163,62 @@ impl<'a> Checker<'a> {
                 )));
             }
         }
-        self.refuse_nan()?;
-        let mut session = self.session();
-        session.audience = options.audience;
-        session.allowance = Allowance {
-            absolute: atol,
-            relative: rtol,
-            first_step: Some(eps),
-            nondeterminism: Some(nondet_tol),
-            any_gradient_dtype: !options.check_grad_dtypes,
-        };
-        let given = self.call_given(&session)?;
+        let lenient = AnyGradientDtype(self.function);
+        let session = self.session(if options.check_grad_dtypes {
+            self.function
+        } else {
+            &lenient
+        });
+        let given = self.call_given(&session, true)?;
         require_derivatives(&given)?;
-        let results = run(given, options)?;
-        finished(&session, Report { results })
+        let plan = Plan::new(
+            given,
+            Options::new()
+                .explore(false)
+                .shrink(false)
+                .audience(options.audience),
+        );
+        let results = run(&plan, options)?
+            .into_iter()
+            .map(|it| report::conclude(&plan, it, true));
+        finished(&session, results.collect())
     }
 
-    fn session(&self) -> Session<'_> {
-        let mut session = Session::new(self.function, &self.inputs);
-        (session.reference, session.admit) = (self.reference, self.admit);
-        session.audience = self.options.audience;
+    fn session<'s>(&'s self, function: &'s dyn Function) -> Session<'s> {
+        let mut session = Session::new(function, self.inputs.len());
+        (session.reference, session.admit, session.progress) =
+            (self.reference, self.admit, self.progress);
+        session.deadline = self
+            .options
+            .budget
+            .and_then(|budget| Instant::now().checked_add(budget));
         session
     }
 
-    fn call_given<'s>(&self, session: &'s Session<'s>) -> Result<Call<'s>, Error> {
+    fn call_given<'s>(
+        &self,
+        session: &'s Session<'s>,
+        refuse_nan: bool,
+    ) -> Result<Call<'s>, Error> {
+        let inputs = || self.inputs.iter().map(|input| &input.array);
+        require_room(inputs())?;
+        if refuse_nan {
+            self.refuse_nan()?;
+        }
         let floating = |input: &Input| Input {
             differentiable: input.differentiable && input.array.dtype().is_differentiable(),
             ..input.clone()
         };
         let request = Request {
-            view: session.view(),
+            view: View::new(session, Vec::new()),
             inputs: self.inputs.iter().map(floating).collect(),
         };
-        request.call().map_err(|error| stopped(error, Error::Call))
+        let given = request.call().map_err(|error| match error {
+            CallError::Interrupted => Error::Interrupted,
+            error => Error::Call(error),
+        })?;
+        require_room(inputs().chain(&given.outputs))?;
+        Ok(given)
     }
 
     /// The checks to run, in order.
@@ -244,17 +274,9 @@ fn require_derivatives(given: &Call<'_>) -> Result<(), Error> {
     Err(Error::NothingToDifferentiate(reason.to_owned()))
 }
 
-fn stopped(error: CallError, otherwise: fn(CallError) -> Error) -> Error {
-    if error == CallError::Interrupted {
-        Error::Interrupted
-    } else {
-        otherwise(error)
-    }
-}
-
 /// `result`, unless an interruption cut the work short.
 fn finished<T>(session: &Session<'_>, result: T) -> Result<T, Error> {
-    if session.interrupted() {
+    if session.stop() == Some(Stop::Interrupted) {
         Err(Error::Interrupted)
     } else {
         Ok(result)

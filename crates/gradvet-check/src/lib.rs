@@ -4,35 +4,32 @@
 //! takes it with one ordinary input and returns a [`Report`]. Every numerical decision is made
 //! here; there is no step or tolerance to choose.
 
-pub mod adapter;
-mod agreement;
-mod array;
-mod call;
-mod checker;
-mod derivative;
-mod diagnose;
-mod explore;
-mod function;
-mod guard;
-mod input;
-mod name;
-mod options;
-mod outcome;
-mod plan;
-mod precision;
-mod report;
-mod rng;
-mod session;
-mod shrink;
+// The layers. Each uses only those above it.
+mod model;
 
-pub use array::{Array, ArrayError, Buffer, DType, Layout, ViewSteps};
-pub use checker::{Checker, Error};
-pub use function::{Backward, CallError, Function, Outputs, Transform};
-pub use guard::catch_panic;
-pub use input::{Input, Structure};
-pub use name::UnknownName;
-pub use options::{Audience, GradcheckOptions, Options};
-pub use report::{
-    Cause, Check, CheckResult, Claim, Comparison, Entry, Finding, Probe, Report, Verdict,
+mod eval;
+mod numerics;
+
+mod oracle;
+
+mod explore;
+
+mod checks;
+
+mod diagnose;
+mod minimize;
+
+mod report;
+
+mod checker;
+
+pub mod adapter;
+
+pub use checker::Checker;
+#[doc(hidden)]
+pub use eval::catch_panic;
+pub use model::{
+    Array, ArrayError, Audience, Backward, Buffer, CallError, Cause, Check, CheckResult, Claim,
+    Comparison, DType, Entry, Error, Finding, Function, GradcheckOptions, Input, Layout, Options,
+    Outputs, Probe, Report, Rng, Skipped, Structure, Transform, UnknownName, Verdict, ViewSteps,
 };
-pub use rng::Rng;

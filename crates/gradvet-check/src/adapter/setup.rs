@@ -1,7 +1,10 @@
 //! A user's closure and its inputs, ready to be checked.
 
-use super::{Adapted, Adapter, Tensors};
-use crate::{Checker, Error, GradcheckOptions, Input, Options, Report, Structure};
+use super::adapted::{Adapted, Adapter};
+use super::tensors::Tensors;
+use crate::checker::Checker;
+use crate::eval::catch_panic;
+use crate::model::{Error, Function, GradcheckOptions, Input, Options, Report, Structure};
 use std::rc::Rc;
 
 /// A check of a closure on the tensors of the library `A`, with inputs `I`, before it runs.
@@ -94,7 +97,7 @@ impl<'a, A: Adapter + Clone, I: Tensors<A> + 'a> Setup<'a, A, I> {
     }
 
     /// The closure as the checker sees it.
-    pub fn function(&self) -> &dyn crate::Function {
+    pub fn function(&self) -> &dyn Function {
         &self.function
     }
 
@@ -131,7 +134,7 @@ fn read<A: Adapter>(adapter: &A, tensors: &[A::Tensor]) -> Result<Vec<Input>, Er
             1 => "x".to_owned(),
             _ => format!("x{index}"),
         };
-        match crate::catch_panic(|| adapter.array(tensor)) {
+        match catch_panic(|| adapter.array(tensor)) {
             Ok(array) => Ok(Input::new(name, array)),
             Err(error) => Err(Error::BadInput(format!(
                 "cannot read input {index}: {error}"

@@ -1,7 +1,7 @@
 //! A closure's argument or result, seen as a list of tensors.
 
-use super::Adapter;
-use crate::CallError;
+use super::adapted::Adapter;
+use crate::model::CallError;
 
 /// A tensor of the library `A`, or a reference, tuple, array, `Vec` or `Option` of such.
 #[diagnostic::on_unimplemented(
@@ -19,6 +19,7 @@ pub trait Tensors<A: Adapter> {
 }
 
 /// The next tensor of `list`, for a library's own [`Tensors::refill`].
+#[doc(hidden)]
 pub fn next_tensor<T>(list: &mut dyn Iterator<Item = T>) -> Result<T, CallError> {
     let message = "the function takes more tensors than it was given";
     list.next().ok_or_else(|| CallError::Raised(message.into()))

@@ -1,15 +1,34 @@
 //! Causes that show as a pattern in the Jacobian.
 
-use super::Diagnosis;
-use crate::array::Number;
-use crate::derivative::Jacobian;
-use crate::{Array, Cause};
+use crate::checks::{Jacobian, precise_point};
+use crate::eval::Call;
+use crate::model::{Array, Cause, Comparison, DType, Mode, Number, Rng};
+use crate::numerics::typical;
+use crate::oracle::Profile;
+use std::ops::Range;
+
+/// A cause, and what to tell the reader of it.
+pub(super) type Diagnosis = Option<(Cause, String)>;
+
+/// The most rows and the most columns that are measured.
+const MOST: usize = 32;
 
 /// A block of the Jacobian, with the arrays that its columns and rows belong to.
 pub(super) struct Block<'j> {
-    pub jacobian: &'j Jacobian,
-    pub input: &'j Array,
-    pub output: &'j Array,
+    jacobian: Jacobian,
+    /// How far each entry may be from the expected one.
+    tolerance: Vec<f64>,
+    input: &'j Array,
+    output: &'j Array,
+}
+
+/// At most [`MOST`] places, `focus` among them, starting at an even one so that complex pairs stay whole.
+fn places_around(focus: usize, count: usize) -> Range<usize> {
+    let start = focus
+        .saturating_sub(MOST / 2)
+        .min(count.saturating_sub(MOST))
+        .next_multiple_of(2);
+    start..count.min(start + MOST)
 }
 
 /// Where element `at` of an array comes from if its last two axes are swapped in memory.
@@ -21,21 +40,86 @@ fn transposed(at: usize, array: &Array) -> Option<usize> {
     Some(matrix * rows * columns + within % rows * columns + within / rows)
 }
 
-impl Block<'_> {
+impl<'j> Block<'j> {
+    /// The block of `call` around one real number of an input and one of an output.
+    pub fn around(
+        profile: &Profile<'_>,
+        call: &'j Call<'_>,
+        mode: Mode,
+        input: (usize, usize),
+        output: (usize, usize),
+        rng: &mut Rng,
+    ) -> Option<Self> {
+        let from = call.wrt.iter().position(|&at| at == input.0)?;
+        let to = call.varying.iter().position(|&at| at == output.0)?;
+        let (x, y) = (&call.inputs[input.0].array, &call.outputs[output.0]);
+        let (columns, rows) = (
+            places_around(input.1, x.reals()),
+            places_around(output.1, y.reals()),
+        );
+        let point = precise_point(profile, call, mode, rng);
+        let jacobian = Jacobian::measure(&point, &point, mode, (from, columns), (to, rows))?;
+        let usual = typical(&jacobian.expected);
+        let tolerance = |(error, expected): (&f64, &f64)| {
+            error + point.relative_tolerance() * (expected.abs() + usual)
+        };
+        let tolerance = jacobian
+            .error
+            .iter()
+            .zip(&jacobian.expected)
+            .map(tolerance)
+            .collect();
+        Some(Self {
+            jacobian,
+            tolerance,
+            input: x,
+            output: y,
+        })
+    }
+
+    pub fn comparison(&self, label: String) -> Comparison {
+        let Jacobian {
+            rows,
+            columns,
+            got,
+            expected,
+            ..
+        } = &self.jacobian;
+        let [got, expected] = [got, expected]
+            .map(|it| Array::dense(DType::F64, &[rows.len(), columns.len()], it.clone()));
+        Comparison {
+            label,
+            got,
+            expected,
+        }
+    }
+
+    /// Whether the entry at `at` is `value`, as far as can be told.
+    fn is(&self, at: usize, value: f64, tolerance: f64) -> bool {
+        value.is_nan() || tolerance.is_nan() || (self.jacobian.got[at] - value).abs() <= tolerance
+    }
+
+    /// The places of the entries that are wrong.
+    fn wrong(&self) -> Vec<usize> {
+        let is_wrong = |&at: &usize| !self.is(at, self.jacobian.expected[at], self.tolerance[at]);
+        (0..self.tolerance.len()).filter(is_wrong).collect()
+    }
+
     fn width(&self) -> usize {
         self.jacobian.columns.len()
     }
 
     /// Whether every entry is the expected one at `source(row, column)`, times the factor given there.
     fn follows(&self, source: impl Fn(usize, usize) -> Option<(usize, usize, f64)>) -> bool {
-        let (jacobian, width) = (self.jacobian, self.width());
+        let (jacobian, width) = (&self.jacobian, self.width());
         (0..jacobian.got.len()).all(|at| {
             source(at / width, at % width).is_some_and(|(row, column, factor)| {
                 let from = row * width + column;
                 column < width
-                    && jacobian.expected.get(from).is_some_and(|value| {
-                        jacobian.is(at, factor * value, jacobian.tolerance[from])
-                    })
+                    && jacobian
+                        .expected
+                        .get(from)
+                        .is_some_and(|value| self.is(at, factor * value, self.tolerance[from]))
             })
         })
     }
@@ -44,7 +128,7 @@ impl Block<'_> {
     fn is_identity(&self) -> bool {
         let Jacobian {
             rows, columns, got, ..
-        } = self.jacobian;
+        } = &self.jacobian;
         let on_diagonal =
             |at: usize| rows.start + at / self.width() == columns.start + at % self.width();
         got.iter()
@@ -76,8 +160,8 @@ impl Block<'_> {
 
     /// The one factor by which all wrong entries are off, with its uncertainty.
     pub fn factor(&self) -> Option<(f64, f64)> {
-        let (jacobian, wrong) = (self.jacobian, self.jacobian.wrong());
-        let sharpness = |&at: &usize| jacobian.expected[at].abs() / jacobian.tolerance[at];
+        let (jacobian, wrong) = (&self.jacobian, self.wrong());
+        let sharpness = |&at: &usize| jacobian.expected[at].abs() / self.tolerance[at];
         let best = wrong
             .iter()
             .copied()
@@ -85,10 +169,10 @@ impl Block<'_> {
             .max_by(|a, b| sharpness(a).total_cmp(&sharpness(b)))?;
         let factor = jacobian.got[best] / jacobian.expected[best];
         let fits = |&at: &usize| {
-            jacobian.is(
+            self.is(
                 at,
                 factor * jacobian.expected[at],
-                2.0 * jacobian.tolerance[at] * factor.abs(),
+                2.0 * self.tolerance[at] * factor.abs(),
             )
         };
         (factor != 0.0 && wrong.iter().all(fits)).then(|| (factor, factor.abs() / sharpness(&best)))
@@ -96,11 +180,11 @@ impl Block<'_> {
 
     /// Of the outputs that copy one input element, one gets through and the others not at all.
     fn is_overwritten(&self) -> bool {
-        let jacobian = self.jacobian;
-        jacobian.wrong().into_iter().all(|lost| {
+        let jacobian = &self.jacobian;
+        self.wrong().into_iter().all(|lost| {
             let column = (lost % self.width()..jacobian.got.len()).step_by(self.width());
             let survivors: Vec<usize> = column.filter(|&at| jacobian.got[at] != 0.0).collect();
-            let is_copy = |at| jacobian.is(at, jacobian.expected[lost], jacobian.tolerance[lost]);
+            let is_copy = |at| self.is(at, jacobian.expected[lost], self.tolerance[lost]);
             jacobian.got[lost] == 0.0 && matches!(survivors[..], [at] if is_copy(at))
         })
     }
@@ -125,7 +209,7 @@ impl Block<'_> {
     /// The cause that the pattern shows, in words.
     pub fn cause(&self, elsewhere: impl FnOnce() -> Option<(f64, f64)>) -> Diagnosis {
         let found = |cause, text: &str| Some((cause, text.to_owned()));
-        if self.jacobian.wrong().is_empty() {
+        if self.wrong().is_empty() {
             None
         } else if self.jacobian.got.iter().all(|&value| value == 0.0) {
             found(

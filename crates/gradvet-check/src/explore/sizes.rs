@@ -1,9 +1,9 @@
 //! Other sizes. Nothing says which axes must match, so axes of equal size are changed
 //! together, and the function is left to refuse what it cannot take.
 
-use super::{Candidate, Move, Point, element_count};
-use crate::derivative::Scaling;
-use crate::{Array, Input, Rng, Structure};
+use super::moves::{Candidate, Move};
+use crate::model::{Array, DType, Input, Rng, Structure, element_count};
+use crate::oracle::Scaling;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
@@ -58,7 +58,7 @@ pub(super) fn cuts(point: &[Input]) -> Vec<(Vec<Axis>, usize)> {
 }
 
 fn is_integer(array: &Array) -> bool {
-    !array.dtype().is_differentiable() && array.dtype() != crate::DType::Bool
+    !array.dtype().is_differentiable() && array.dtype() != DType::Bool
 }
 
 /// Integers that could be indices into an axis of size `old`, brought within `new`.
@@ -119,7 +119,7 @@ pub(crate) fn resized(
     start: usize,
     shrinking: bool,
     rng: &mut Rng,
-) -> Option<Point> {
+) -> Option<Vec<Input>> {
     let mut result = point.to_vec();
     let (mut grown, mut cut_from) = (Vec::new(), Vec::new());
     for &axis in axes {
@@ -159,7 +159,7 @@ pub(crate) fn resized(
 }
 
 /// The first of `choices`, each some axes and their new size, that the function takes.
-fn step(base: &Rc<Point>, choices: Vec<(Vec<Axis>, usize)>) -> Move {
+fn step(base: &Rc<Vec<Input>>, choices: Vec<(Vec<Axis>, usize)>) -> Move {
     let candidate = |(axes, size): (Vec<Axis>, usize)| -> Candidate {
         let base = base.clone();
         Box::new(move |rng| {
@@ -177,7 +177,7 @@ fn step(base: &Rc<Point>, choices: Vec<(Vec<Axis>, usize)>) -> Move {
     };
     Move {
         candidates: choices.into_iter().map(candidate).collect(),
-        scaling: Scaling::Blended,
+        scaling: Scaling::Typical,
     }
 }
 

@@ -3,8 +3,8 @@
 //! Their derivative is defined for symmetric or triangular matrices only, so differences in any
 //! other direction would contradict it. A user says so by passing such a matrix.
 
-use crate::call::{Call, arrays};
-use crate::{Array, Input, Structure};
+use crate::eval::Call;
+use crate::model::{Array, Input, Structure, arrays};
 
 /// `array`, with what `structure` leaves no freedom for made to fit it.
 fn projected(array: &Array, structure: Structure) -> Vec<f64> {

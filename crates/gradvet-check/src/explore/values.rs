@@ -1,9 +1,8 @@
 //! Other values in the same shapes: zeros, ones, ties, signs and magnitudes.
 
-use super::{Candidate, Move, Point};
-use crate::derivative::Scaling;
-use crate::rng::{mix, signed};
-use crate::{DType, Input, Rng, Structure};
+use super::moves::{Candidate, Move};
+use crate::model::{DType, Input, Rng, Structure, binade, mix, signed};
+use crate::oracle::Scaling;
 use std::rc::Rc;
 
 /// Each input also gets the sharper moves alone, if there are no more than this many.
@@ -83,7 +82,7 @@ fn apply(input: &Input, rule: &Rule, signs: Signs, salt: u64, rng: &mut Rng) -> 
 
 /// Makes moves from one base point.
 struct Mover {
-    base: Rc<Point>,
+    base: Rc<Vec<Input>>,
     /// The inputs whose elements can be chosen.
     free: Vec<usize>,
     moves: Vec<Move>,
@@ -139,14 +138,14 @@ impl Mover {
             .filter(|_| self.free.len() > 1)
             .map(|&at| vec![at]);
         let groups: Vec<Vec<usize>> = std::iter::once(self.free.clone()).chain(singles).collect();
-        self.add(&groups, signs, Scaling::Blended, rule);
+        self.add(&groups, signs, Scaling::Typical, rule);
     }
 
     /// Applies `rule` to each input alone, a move each.
     fn each(&mut self, signs: &[Signs], rule: impl Fn(Element) -> f64 + Clone + 'static) {
         let spread = self.free.len().div_ceil(MOST_SINGLED_OUT).max(1);
         for at in self.free.clone().into_iter().step_by(spread) {
-            self.add(&[vec![at]], signs, Scaling::Blended, rule.clone());
+            self.add(&[vec![at]], signs, Scaling::Typical, rule.clone());
         }
     }
 
@@ -215,7 +214,7 @@ impl Mover {
             input.differentiable && !input.is_elementwise() && input.structure != Structure::Fixed
         };
         for &magnitude in magnitudes.iter().filter(|_| self.base.iter().any(scalable)) {
-            let (base, factor) = (self.base.clone(), crate::array::binade(magnitude));
+            let (base, factor) = (self.base.clone(), binade(magnitude));
             let rescale = move |input: &Input| {
                 if scalable(input) {
                     input.mapped(|_, x| factor * x)
@@ -226,7 +225,7 @@ impl Mover {
             let candidate = move |_: &mut Rng| Some(base.iter().map(rescale).collect());
             self.moves.push(Move {
                 candidates: vec![Box::new(candidate)],
-                scaling: Scaling::Blended,
+                scaling: Scaling::Typical,
             });
         }
     }
@@ -253,9 +252,9 @@ fn magnitudes(format: DType, whole_range: bool) -> Vec<f64> {
 pub(super) fn ordinary(base: &[Input]) -> Move {
     let mut mover = Mover::new(base);
     let everything = [mover.free.clone()];
-    mover.add(&everything, ANY, Scaling::Blended, |it| it.around(1.0));
-    mover.add(&everything, ANY, Scaling::Blended, |it| it.around(0.4));
-    mover.add(&everything, &[Signs::Kept], Scaling::Blended, |it| {
+    mover.add(&everything, ANY, Scaling::Typical, |it| it.around(1.0));
+    mover.add(&everything, ANY, Scaling::Typical, |it| it.around(0.4));
+    mover.add(&everything, &[Signs::Kept], Scaling::Typical, |it| {
         it.value * (0.75 + 0.25 * it.around(1.0).abs())
     });
     Move {
@@ -264,7 +263,7 @@ pub(super) fn ordinary(base: &[Input]) -> Move {
             .into_iter()
             .flat_map(|step| step.candidates)
             .collect(),
-        scaling: Scaling::Blended,
+        scaling: Scaling::Typical,
     }
 }
 

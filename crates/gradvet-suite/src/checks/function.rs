@@ -55,7 +55,10 @@ impl Trial<'_> {
 
     fn run_checker(&self, attempt: &Attempt, options: Options) -> Judged {
         let mut results = self.results(attempt, options)?.into_iter();
-        let result = results.find(|result| result.check == self.check);
+        // An empty sample shows that a derivative runs, and has nothing else to be judged.
+        let is_empty = attempt.sample.arrays().iter().any(Array::is_empty);
+        let counts = |it: &CheckResult| !(is_empty && it.verdict == Verdict::Inconclusive);
+        let result = results.find(|it| it.check == self.check).filter(counts);
         result.ok_or(Unjudged::Needless)
     }
 

@@ -93,7 +93,7 @@ impl Trial<'_> {
         let attempts = self.attempts();
         let mut tally = self.tally();
         for attempt in &attempts {
-            if attempt.role == Role::Spare && tally.outcome.verdict >= Verdict::Pass {
+            if attempt.role == Role::Spare && tally.outcome.verdict != Verdict::Unsupported {
                 continue;
             }
             let judged = self.judge(attempt, None, &mut reached);

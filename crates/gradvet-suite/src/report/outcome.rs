@@ -65,9 +65,10 @@ impl Outcome {
         }
     }
 
-    /// Counts one more sample's verdict and resolution.
+    /// Counts one more sample's verdict and resolution. A pass needs every sample that was tried.
     pub(crate) fn weigh(&mut self, verdict: Verdict, resolution: Option<f64>) {
-        self.verdict = self.verdict.max(verdict);
+        let rank = |it: &Verdict| (it.is_fault(), *it == Verdict::Inconclusive, *it);
+        self.verdict = std::cmp::max_by_key(self.verdict, verdict, rank);
         let known = [self.resolution, resolution].into_iter().flatten();
         let coarsest = known.filter(|it| it.is_finite()).reduce(f64::max);
         self.resolution = coarsest.filter(|_| self.verdict == Verdict::Pass);

@@ -1,0 +1,315 @@
+//! The claims that need no differences: a call gives what another call gives.
+
+use super::judgement::{Fault, Judgement};
+use super::looped;
+use crate::eval::{Call, Request, View};
+use crate::model::{
+    Array, Backward, CallError, Claim, Comparison, DType, Entry, Rng, Transform, Verdict, arrays,
+    describe, entry_name, same_shapes,
+};
+use crate::numerics::typical;
+use crate::oracle::{Agreement, Pair, Profile};
+
+/// Results up to this many numbers are stored with a finding.
+const MOST_STORED: usize = 1024;
+
+type Evaluate<'s> = Box<dyn Fn(&[Array]) -> Result<Vec<Array>, CallError> + 's>;
+
+/// The function of `like`, called in the dtypes that its inputs have.
+fn in_dtypes_of(like: Call<'_>) -> Evaluate<'_> {
+    Box::new(move |point| like.view.eval(&like.in_own_dtypes(point)))
+}
+
+/// What `request` should give under `claim`, as a function of its inputs.
+fn expectation<'s>(request: &Request<'s>, claim: Claim) -> Result<Evaluate<'s>, CallError> {
+    let view = request.view.clone();
+    let lacking = |what: &str| CallError::Unsupported(format!("there is no {what}"));
+    let plain = |view: View<'s>| -> Evaluate<'s> { Box::new(move |point| view.eval(point)) };
+    Ok(match (claim, view.transforms.last().cloned()) {
+        (Claim::Wider, _) => {
+            in_dtypes_of(request.call_wider().ok_or_else(|| lacking("wider dtype"))?)
+        }
+        (Claim::Reference, _) => in_dtypes_of(request.call_reference()?),
+        (Claim::Counterpart, _) => {
+            plain(view.of_reference().ok_or_else(|| lacking("counterpart"))?)
+        }
+        (Claim::Untracked, _) => plain(view.inner()),
+        (Claim::Contiguous, _) => Box::new(move |point| {
+            view.eval(&point.iter().map(Array::contiguous).collect::<Vec<_>>())
+        }),
+        (Claim::Loop, _) => Box::new(move |point| looped::eval(&view, point)),
+        (Claim::Accumulated, Some(Transform::Reverse { wrt, outputs, .. })) => {
+            let once = view.inner().then(Transform::Reverse {
+                wrt,
+                outputs,
+                backward: Backward::Once,
+            });
+            let doubled = |array: Array| array.map(|value| 2.0 * value);
+            Box::new(move |point| Ok(once.eval(point)?.into_iter().map(doubled).collect()))
+        }
+        _ => return Err(lacking("such comparison")),
+    })
+}
+
+/// How a finding says that a call breaks `claim`.
+fn complaint(claim: Claim) -> &'static str {
+    match claim {
+        Claim::Wider => "differs from what it is in a wider dtype",
+        Claim::Reference => "differs from the reference",
+        Claim::Counterpart => "differs from that of its counterpart",
+        Claim::Untracked => "differs from the one without gradient tracking",
+        Claim::Contiguous => "changes with the layout of the inputs",
+        Claim::Loop => "differs from a loop over the batch",
+        Claim::Accumulated => "is not twice that of one backward pass",
+        _ => "differs from one run to the next",
+    }
+}
+
+/// What is wrong with the count, shapes or dtypes of `got`, if anything.
+fn signature_gap(
+    request: &Request<'_>,
+    claim: Claim,
+    got: &[Array],
+    expected: &[Array],
+) -> Option<String> {
+    if got.len() != expected.len() {
+        return Some(format!(
+            "{} outputs, expected {}",
+            got.len(),
+            expected.len()
+        ));
+    }
+    let across_dtypes = matches!(claim, Claim::Wider | Claim::Reference);
+    got.iter()
+        .zip(expected)
+        .enumerate()
+        .find_map(|(at, (got, expected))| {
+            let name = || request.view.output_name(&request.inputs, at);
+            if got.shape() != expected.shape() {
+                Some(format!(
+                    "{} has shape {:?}, expected {:?}",
+                    name(),
+                    got.shape(),
+                    expected.shape()
+                ))
+            } else if got.reals() != expected.reals()
+                || (got.dtype() != expected.dtype() && !across_dtypes)
+            {
+                Some(format!(
+                    "{} has dtype {}, expected {}",
+                    name(),
+                    got.dtype(),
+                    expected.dtype()
+                ))
+            } else {
+                None
+            }
+        })
+}
+
+/// One real number on which two results differ, by more than `allowed`.
+pub(super) struct Difference {
+    pub output: usize,
+    pub at: usize,
+    pub allowed: f64,
+}
+
+pub(super) fn fault(
+    request: &Request<'_>,
+    claim: Claim,
+    difference: &Difference,
+    got: &[Array],
+    expected: &[Array],
+) -> Box<Fault> {
+    let message = format!(
+        "{} {}.",
+        describe(&request.view.transforms),
+        complaint(claim)
+    );
+    let mut fault = Fault::new(request, claim, Verdict::Fail, message);
+    let (got, expected) = (&got[difference.output], &expected[difference.output]);
+    let name = request.view.output_name(&request.inputs, difference.output);
+    fault.finding.entry = Some(Entry {
+        label: entry_name(&name, got, difference.at),
+        got: got.values()[difference.at],
+        expected: expected.values()[difference.at],
+        uncertainty: difference.allowed,
+    });
+    let reals = |array: &Array| {
+        let shape = [
+            array.shape(),
+            if array.dtype().is_complex() {
+                &[2]
+            } else {
+                &[]
+            },
+        ]
+        .concat();
+        Array::dense(DType::F64, &shape, array.values().into_owned())
+    };
+    fault.finding.comparison = (got.reals() <= MOST_STORED).then(|| Comparison {
+        label: name,
+        got: reals(got),
+        expected: reals(expected),
+    });
+    fault.output = Some((difference.output, difference.at));
+    if let Some(Transform::Reverse {
+        wrt,
+        backward: Backward::Once,
+        ..
+    }) = request.view.transforms.last()
+    {
+        fault.input = wrt
+            .get(difference.output)
+            .map(|&input| (input, difference.at));
+    }
+    fault
+}
+
+/// A fault, unless `got` has the count, shapes and dtypes of `expected`.
+pub(super) fn require_signature(
+    request: &Request<'_>,
+    claim: Claim,
+    got: &[Array],
+    expected: &[Array],
+) -> Result<(), Judgement> {
+    signature_gap(request, claim, got, expected).map_or(Ok(()), |gap| {
+        let message = format!(
+            "{} {}: {gap}.",
+            describe(&request.view.transforms),
+            complaint(claim)
+        );
+        Err(Judgement::Fault(Fault::new(
+            request,
+            claim,
+            Verdict::Fail,
+            message,
+        )))
+    })
+}
+
+fn settle(
+    request: &Request<'_>,
+    claim: Claim,
+    pair: &Pair<'_, '_>,
+    [got, expected]: [&[Array]; 2],
+    rng: &mut Rng,
+) -> Result<Agreement, Judgement> {
+    require_signature(request, claim, got, expected)?;
+    pair.compare(got, expected, rng).map_err(|it| {
+        let difference = Difference {
+            output: it.output,
+            at: it.at,
+            allowed: it.tolerance(),
+        };
+        Judgement::Fault(fault(request, claim, &difference, got, expected))
+    })
+}
+
+/// Judges whether the call of `request` gives what `claim` says.
+pub(super) fn judge(
+    profile: &Profile<'_>,
+    request: &Request<'_>,
+    claim: Claim,
+    rng: &mut Rng,
+) -> Judgement {
+    let sides = expectation(request, claim)
+        .and_then(|trusted| Ok((trusted(&arrays(&request.inputs))?, trusted)));
+    let (expected, trusted) = match sides {
+        Ok(sides) => sides,
+        Err(error) => return Judgement::of_refusal(error),
+    };
+    let mut pair = Pair::new(profile, request, &trusted);
+    pair.same_function = claim == Claim::Contiguous;
+    match request.eval() {
+        Ok(got) => settle(request, claim, &pair, [&got, &expected], rng)
+            .err()
+            .unwrap_or_else(Judgement::agreed),
+        // A forward pass may refuse a layout, and `reverse` reports one that fails when tracked.
+        Err(CallError::Raised(reason))
+            if claim == Claim::Contiguous && request.view.order() == 0 =>
+        {
+            Judgement::Unsupported(reason)
+        }
+        Err(error) if claim == Claim::Untracked => Judgement::of_refusal(error),
+        Err(CallError::Raised(_)) if pair.is_singular(&expected, rng) => Judgement::Outside,
+        Err(error) => Judgement::of_error(request, claim, error),
+    }
+}
+
+/// Holds `got`, the derivative that `request` gave, to the same in a wider dtype.
+pub(super) fn with_wider(
+    profile: &Profile<'_>,
+    request: &Request<'_>,
+    got: &[Array],
+    rng: &mut Rng,
+) -> Result<Agreement, Judgement> {
+    let wide = request.call_wider().ok_or(Judgement::Outside)?;
+    let (expected, trusted) = (wide.outputs.clone(), in_dtypes_of(wide));
+    settle(
+        request,
+        Claim::Wider,
+        &Pair::new(profile, request, &trusted),
+        [got, &expected],
+        rng,
+    )
+}
+
+/// In half precision, holds the values of `request` to be no further from the counterpart's f64
+/// result than the counterpart itself is, plus one rounding.
+pub(super) fn as_accurate(request: &Request<'_>) -> Judgement {
+    let point = arrays(&request.inputs);
+    let Some(counterpart) = request
+        .view
+        .of_reference()
+        .filter(|_| request.input_format().is_half())
+    else {
+        return Judgement::Outside;
+    };
+    let wide: Vec<Array> = point
+        .iter()
+        .map(|array| array.widened(DType::F64))
+        .collect();
+    let (Ok(got), Ok(own), Ok(exact)) = (
+        request.view.eval(&point),
+        counterpart.eval(&point),
+        counterpart.eval(&wide),
+    ) else {
+        return Judgement::Outside;
+    };
+    if !same_shapes(&got, &exact) || !same_shapes(&own, &exact) {
+        return Judgement::Outside;
+    }
+    for output in (0..got.len()).filter(|&output| got[output].dtype().is_differentiable()) {
+        let dtype = got[output].dtype();
+        let (values, own, right) = (
+            got[output].values(),
+            own[output].values(),
+            exact[output].values(),
+        );
+        let own_error = own
+            .iter()
+            .zip(right.iter())
+            .map(|(a, b)| (a - b).abs())
+            .fold(0.0, f64::max);
+        let usual = typical(&right);
+        let allowed = |at: usize| {
+            own_error + dtype.epsilon() * (right[at].abs() + usual).max(dtype.min_positive())
+        };
+        if let Some(at) = (0..right.len()).find(|&at| (values[at] - right[at]).abs() > allowed(at))
+        {
+            let difference = Difference {
+                output,
+                at,
+                allowed: allowed(at),
+            };
+            let mut fault = fault(request, Claim::Counterpart, &difference, &got, &exact);
+            fault.finding.message = format!(
+                "The result is further from the f64 result than its counterpart's is. \
+                 Compute in f32, and round to {dtype} once at the end."
+            );
+            return Judgement::Fault(fault);
+        }
+    }
+    Judgement::agreed()
+}

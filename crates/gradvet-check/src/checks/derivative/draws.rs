@@ -1,0 +1,66 @@
+//! The random directions at one point, with their differences. Both modes share them.
+
+use crate::model::{Rng, element_count};
+use crate::oracle::{Differences, Point, Scaling, direction, tie_keeping_direction};
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::rc::Rc;
+
+/// Differences are kept for the other mode only up to this many input elements, over all draws.
+const MOST_KEPT: usize = 1 << 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Kind {
+    Random(Scaling),
+    /// Keeps zeros and ties. Every second one keeps round numbers too.
+    TieKeeping,
+}
+
+pub(super) struct Draws<'a> {
+    pub point: Point<'a>,
+    /// The relative error that the differences aim at.
+    pub goal: f64,
+    salt: u64,
+    kept: RefCell<HashMap<String, Rc<Differences>>>,
+}
+
+impl<'a> Draws<'a> {
+    pub fn new(point: Point<'a>, goal: f64, salt: u64) -> Self {
+        Self {
+            point,
+            goal,
+            salt,
+            kept: RefCell::default(),
+        }
+    }
+
+    /// Every differentiated input that has elements, by its part.
+    pub fn inputs(&self) -> Vec<usize> {
+        let parts = self.point.judged.moving().enumerate();
+        parts
+            .filter(|(_, input)| !input.array.is_empty())
+            .map(|(part, _)| part)
+            .collect()
+    }
+
+    /// Direction `number` of this kind in these inputs, which are in order. It is the same whatever
+    /// else was drawn.
+    pub fn get(&self, inputs: &[usize], kind: Kind, number: usize) -> Rc<Differences> {
+        let label = format!("{inputs:?} {kind:?} {number}");
+        if let Some(kept) = self.kept.borrow().get(&label) {
+            return Rc::clone(kept);
+        }
+        let (point, rng) = (&self.point, &mut Rng::new(self.salt, &label));
+        let chosen = |part| inputs.binary_search(&part).is_ok();
+        let along = match kind {
+            Kind::Random(scaling) => direction(point, scaling, chosen, |_, _, _| rng.signed()),
+            Kind::TieKeeping => tie_keeping_direction(point, chosen, number % 2 == 1, rng),
+        };
+        let differences = Rc::new(Differences::along(point, along, self.goal));
+        let mut kept = self.kept.borrow_mut();
+        if (kept.len() + 1) * element_count(&point.judged.inputs) <= MOST_KEPT {
+            kept.insert(label, Rc::clone(&differences));
+        }
+        differences
+    }
+}

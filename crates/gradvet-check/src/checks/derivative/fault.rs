@@ -1,0 +1,142 @@
+//! Writes a refuted projection, or a derivative that gave no result, up as a fault.
+
+use crate::checks::judgement::{Fault, Judgement};
+use crate::eval::Call;
+use crate::model::{Array, Cause, Claim, DType, Entry, Mode, Probe, Verdict, describe, entry_name};
+use crate::numerics::largest;
+use crate::oracle::{Failure, Parts, Point, Projection, Refutation, support};
+
+pub(super) fn failed(point: &Point<'_>, mode: Mode, seed: &Parts, failure: Failure) -> Judgement {
+    let request = point.request(mode, seed);
+    match failure {
+        Failure::Call(error) => Judgement::of_error(&request, Claim::Differences, error),
+        Failure::Signature(what) => Judgement::Fault(Fault::new(
+            &request,
+            Claim::Differences,
+            Verdict::Fail,
+            what,
+        )),
+    }
+}
+
+fn as_arrays(parts: &Parts, like: Vec<&Array>) -> Vec<Array> {
+    let array = |(like, part): (&Array, &Vec<f64>)| {
+        let dtype = if like.dtype().is_complex() {
+            DType::C128
+        } else {
+            DType::F64
+        };
+        match part.is_empty() {
+            true => Array::zeros(dtype, like.shape()),
+            false => Array::dense(dtype, like.shape(), part.clone()),
+        }
+    };
+    like.into_iter().zip(parts).map(array).collect()
+}
+
+/// What a projection is called, and the factor to leave out of it: a lone entry is shown without.
+fn label(call: &Call<'_>, projection: Projection<'_>) -> (String, f64) {
+    /// Up to this many elements that move together are named.
+    const MOST_NAMED: usize = 4;
+    let Projection {
+        mode,
+        direction,
+        weights,
+    } = projection;
+    let (what, weight) = match support(weights).take(2).collect::<Vec<_>>()[..] {
+        [(part, at)] => {
+            let output = call.varying[part];
+            (
+                entry_name(&call.output_name(output), &call.outputs[output], at),
+                weights[part][at],
+            )
+        }
+        _ => (
+            mode.pick("(cotangent · output)", "(weighted sum of outputs)")
+                .to_owned(),
+            1.0,
+        ),
+    };
+    let name = |&(part, at): &(usize, usize)| {
+        let input = &call.inputs[call.wrt[part]];
+        entry_name(&input.name, &input.array, at)
+    };
+    let moving: Vec<_> = support(direction).take(MOST_NAMED + 1).collect();
+    let longest = largest(direction.iter().flatten());
+    match moving[..] {
+        [(part, at)] => (
+            format!("d {what} / d {}", name(&(part, at))),
+            weight * direction[part][at],
+        ),
+        _ if moving.len() <= MOST_NAMED
+            && moving
+                .iter()
+                .all(|&(part, at)| direction[part][at] == longest) =>
+        {
+            let names: Vec<String> = moving.iter().map(name).collect();
+            (
+                format!("slope of {what} when {} move together", names.join(" and ")),
+                weight * longest,
+            )
+        }
+        _ => {
+            let count = support(direction).count();
+            (
+                format!("slope of {what} along a direction in {count} elements"),
+                weight,
+            )
+        }
+    }
+}
+
+/// The fault that `refutation` shows, in the dtypes of `point`.
+pub(crate) fn refuted(
+    point: &Point<'_>,
+    projection: Projection<'_>,
+    refutation: &Refutation,
+) -> Box<Fault> {
+    let (
+        Refutation {
+            got,
+            window,
+            at_kink,
+        },
+        judged,
+    ) = (*refutation, &point.judged);
+    let request = point.request(projection.mode, projection.seed());
+    let what = describe(&request.view.transforms);
+    let message = match (got.is_finite(), at_kink) {
+        (false, _) => format!("{what} is not finite at a point where the function is smooth."),
+        (true, true) => format!("{what} is no valid subgradient at this kink."),
+        (true, false) => format!("{what} does not match differences."),
+    };
+    let mut fault = Fault::new(&request, Claim::Differences, Verdict::Fail, message);
+    let (label, factor) = label(judged, projection);
+    fault.finding.entry = Some(Entry {
+        label,
+        got: got / factor + 0.0,
+        expected: window.slope / factor + 0.0,
+        uncertainty: window.radius() / factor.abs(),
+    });
+    // A central difference has a larger truncation error than the window's fit.
+    let step = point
+        .value_format
+        .epsilon()
+        .cbrt()
+        .max(window.width / 64.0)
+        .min(window.width);
+    fault.finding.probe = Some(Probe {
+        direction: as_arrays(projection.direction, judged.seed_templates(Mode::Forward)),
+        weights: as_arrays(projection.weights, judged.seed_templates(Mode::Reverse)),
+        step,
+        dtype: point.valued.format(),
+    });
+    fault.finding.cause = at_kink.then_some(Cause::InvalidSubgradient);
+    fault.input = support(projection.direction)
+        .next()
+        .map(|(part, at)| (judged.wrt[part], at));
+    fault.output = support(projection.weights)
+        .next()
+        .map(|(part, at)| (judged.varying[part], at));
+    fault
+}

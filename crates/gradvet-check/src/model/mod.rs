@@ -1,0 +1,38 @@
+//! Plain data: arrays, dtypes, transforms, options, findings and verdicts.
+
+mod array;
+mod describe;
+mod dtype;
+mod error;
+mod finding;
+mod function;
+mod input;
+mod layout;
+mod name;
+mod options;
+mod print;
+mod report;
+mod rng;
+mod stored;
+mod verdict;
+
+pub use array::{Array, ArrayError, Buffer};
+pub use dtype::DType;
+pub use error::Error;
+pub use finding::{Cause, Claim, Comparison, Entry, Finding, Probe};
+pub use function::{Backward, CallError, Function, Outputs, Transform};
+pub use input::{Input, Structure};
+pub use layout::{Layout, ViewSteps};
+pub use name::UnknownName;
+pub use options::{Audience, GradcheckOptions, Options};
+pub use report::{CheckResult, Report, Skipped};
+pub use rng::Rng;
+pub use verdict::{Check, Verdict};
+
+pub(crate) use array::{coarsest, same_shapes};
+pub(crate) use describe::{describe, nesting_name};
+pub(crate) use dtype::binade;
+pub(crate) use function::Mode;
+pub(crate) use input::{arrays, differentiable, element_count};
+pub(crate) use print::{Number, entry_name, unravel};
+pub(crate) use rng::{mix, signed};

@@ -1,0 +1,182 @@
+//! What a check returns: a verdict for each check, and the findings behind it.
+
+use super::finding::Finding;
+use super::print::Number;
+use super::verdict::{Check, Verdict};
+use serde::{Deserialize, Serialize};
+use std::fmt;
+
+/// The outcome of one check.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct CheckResult {
+    /// Which check.
+    pub check: Check,
+    /// The verdict at the given input, unless there is a finding at any.
+    pub verdict: Verdict,
+    /// For a derivative that passed, the smallest relative error at the given input that would
+    /// have been caught.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resolution: Option<f64>,
+    /// The faults, if the verdict is `fail` or `error`.
+    #[serde(default)]
+    pub findings: Vec<Finding>,
+    /// What is worth knowing and is no fault, such as why a mode is unsupported.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
+    /// For a derivative, how many explored points were judged.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub points_judged: usize,
+    /// For a derivative, how many explored points could not be resolved.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub points_unresolved: usize,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+impl CheckResult {
+    /// A result with no findings or notes.
+    pub fn new(check: Check, verdict: Verdict) -> Self {
+        Self {
+            check,
+            verdict,
+            resolution: None,
+            findings: Vec::new(),
+            notes: Vec::new(),
+            points_judged: 0,
+            points_unresolved: 0,
+        }
+    }
+
+    /// Adds a note, unless it is there already.
+    pub fn note(&mut self, note: impl Into<String>) {
+        let note = note.into();
+        if !self.notes.contains(&note) {
+            self.notes.push(note);
+        }
+    }
+}
+
+impl From<Finding> for CheckResult {
+    fn from(finding: Finding) -> Self {
+        Self {
+            findings: vec![finding.clone()],
+            ..Self::new(finding.check, finding.verdict)
+        }
+    }
+}
+
+/// Something that was not judged.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Skipped {
+    /// What it is, such as the name of a check.
+    pub name: String,
+    /// Why it was not judged.
+    pub reason: String,
+}
+
+/// The outcome of checking one function.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+#[must_use = "a report does nothing by itself: call `assert_ok` or read `ok`"]
+pub struct Report {
+    /// One result for each check that ran, in the order of [`Check`].
+    pub results: Vec<CheckResult>,
+    /// Whether the budget or an interrupt cut the check short.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub partial: bool,
+    /// What was not judged.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub skipped: Vec<Skipped>,
+}
+
+impl FromIterator<CheckResult> for Report {
+    fn from_iter<I: IntoIterator<Item = CheckResult>>(results: I) -> Self {
+        Self {
+            results: results.into_iter().collect(),
+            partial: false,
+            skipped: Vec::new(),
+        }
+    }
+}
+
+impl Report {
+    /// Whether nothing is `fail` or `error`, and the first derivative check that the library
+    /// supports has passed: as a rule, `reverse`. If no derivative check was asked for, any check
+    /// that passed will do.
+    pub fn ok(&self) -> bool {
+        let verdicts = || self.results.iter().map(|result| result.verdict);
+        let derivatives = self.results.iter().filter(|it| it.check.is_derivative());
+        let mut derivatives = derivatives.map(|result| result.verdict).peekable();
+        let judged = match derivatives.peek() {
+            Some(_) => derivatives.find(|&it| it != Verdict::Unsupported) == Some(Verdict::Pass),
+            None => verdicts().any(|verdict| verdict == Verdict::Pass),
+        };
+        judged && !verdicts().any(Verdict::is_fault)
+    }
+
+    /// Panics with the whole report unless it is [`ok`](Self::ok).
+    #[track_caller]
+    pub fn assert_ok(&self) {
+        assert!(self.ok(), "{self}");
+    }
+
+    /// The result of `check`, if it ran.
+    pub fn result(&self, check: Check) -> Option<&CheckResult> {
+        self.results.iter().find(|result| result.check == check)
+    }
+
+    /// The verdict of `check`, if it ran.
+    pub fn verdict(&self, check: Check) -> Option<Verdict> {
+        self.result(check).map(|result| result.verdict)
+    }
+
+    /// Every finding of every check.
+    pub fn findings(&self) -> impl Iterator<Item = &Finding> {
+        self.results.iter().flat_map(|result| &result.findings)
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for finding in self.findings() {
+            writeln!(f, "{finding}\n")?;
+        }
+        for result in &self.results {
+            write!(f, "{:14}{}", result.check, result.verdict)?;
+            if let Some(resolution) = result.resolution {
+                write!(
+                    f,
+                    ", to a relative error of {}",
+                    Number::short(resolution, 1)
+                )?;
+            }
+            match (result.points_judged, result.points_unresolved) {
+                (0, 0) => writeln!(f)?,
+                (judged, 0) => writeln!(f, "   ({judged} explored points judged)")?,
+                (judged, left) => {
+                    writeln!(f, "   ({judged} explored points judged, {left} unresolved)")?
+                }
+            }
+            for note in &result.notes {
+                writeln!(f, "{:14}{note}", "")?;
+            }
+        }
+        for Skipped { name, reason } in &self.skipped {
+            writeln!(f, "{:14}{name}: {reason}", "skipped")?;
+        }
+        match (self.ok(), self.findings().count()) {
+            (true, _) => write!(f, "ok")?,
+            (false, 0) => write!(
+                f,
+                "not ok: no derivative could be judged at the given input"
+            )?,
+            (false, 1) => write!(f, "not ok: 1 finding")?,
+            (false, count) => write!(f, "not ok: {count} findings")?,
+        }
+        f.write_str(if self.partial { " (partial)" } else { "" })
+    }
+}

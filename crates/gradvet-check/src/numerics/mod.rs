@@ -1,0 +1,11 @@
+//! Pure functions of sampled values. Nothing here knows of tensors, functions or checks.
+
+pub(crate) mod jumps;
+mod least_squares;
+pub(crate) mod richardson;
+#[cfg(test)]
+mod seeded;
+mod statistics;
+pub(crate) mod window;
+
+pub(crate) use statistics::{Sum, largest, median, typical};

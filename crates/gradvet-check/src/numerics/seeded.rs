@@ -1,0 +1,12 @@
+//! The settings of this layer's property tests.
+
+use proptest::test_runner::{Config, RngSeed};
+
+/// The same cases in every run.
+pub(super) fn config() -> Config {
+    Config {
+        rng_seed: RngSeed::Fixed(0),
+        failure_persistence: None,
+        ..Config::default()
+    }
+}

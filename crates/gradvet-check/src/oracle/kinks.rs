@@ -1,0 +1,205 @@
+//! Kinks. A valid subgradient lies among the gradients at the smooth points all around, which is
+//! Clarke's generalised gradient. That can be more than the two one-sided slopes: the median of
+//! equal numbers has slope 0 on both sides along each, and yet any one may get the whole gradient.
+
+use super::direction::{Scaling, direction, parted};
+use super::line::Line;
+use super::point::{Parts, Point, Projection};
+use super::slope::Slope;
+use super::tolerance;
+use crate::model::{Array, Input, Mode, Rng};
+use crate::numerics::typical;
+use crate::numerics::window::Window;
+
+/// How a function behaves at a point, from the best to the worst.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Smoothness {
+    Smooth,
+    Kink,
+    Jump,
+}
+
+/// How the function behaves along `line`, and its slope there.
+pub(super) fn smoothness_along(line: &Line<'_, '_>, rng: &mut Rng) -> (Smoothness, Option<Slope>) {
+    let format = line.point.value_format;
+    let precision = |window: &Window| format.epsilon().sqrt() * window.slope.abs();
+    let Some(slope) = Slope::of(line, &precision, rng) else {
+        return (Smoothness::Jump, None);
+    };
+    // A slope that never settles, as that of x·ln|x| at 0, has residuals beyond rounding.
+    let Window { kink, error, .. } = slope.best;
+    let settles = || {
+        !slope.best.is_rough() || error <= tolerance::repeatable_noise(format) * line.far_slope()
+    };
+    let smooth = kink == 0.0 && slope.first.kink == 0.0 && settles();
+    (
+        if smooth {
+            Smoothness::Smooth
+        } else {
+            Smoothness::Kink
+        },
+        Some(slope),
+    )
+}
+
+/// How the weighted outputs behave along random directions in all inputs.
+pub(super) fn smoothness(point: &Point<'_>, weights: &Parts, rng: &mut Rng) -> Smoothness {
+    const DIRECTIONS: usize = 3;
+    let along = |_| {
+        let direction = direction(point, Scaling::Relative, |_| true, |_, _, _| rng.signed());
+        smoothness_along(&Line::new(point, &direction, weights), rng).0
+    };
+    (0..DIRECTIONS)
+        .map(along)
+        .max()
+        .unwrap_or(Smoothness::Smooth)
+}
+
+/// The analytic projection a few ulps from the point, off its ties.
+pub(super) fn analytic_nearby(
+    point: &Point<'_>,
+    projection: Projection<'_>,
+    rng: &mut Rng,
+) -> Vec<f64> {
+    const SAMPLES: usize = 10;
+    let share = point.format.epsilon() * if point.format.is_half() { 1.5 } else { 8.0 };
+    let sample = |_| {
+        Some(
+            point
+                .analytic_at(projection, &parted(point, share, rng))?
+                .total,
+        )
+    };
+    (0..SAMPLES)
+        .filter_map(sample)
+        .filter(|it| it.is_finite())
+        .collect()
+}
+
+/// Whether the analytic projection changes by more than `least` within a few ulps, also at points
+/// well away from this one's ties and kinks.
+pub(super) fn scatters_off_kinks(
+    point: &Point<'_>,
+    projection: Projection<'_>,
+    least: f64,
+    rng: &mut Rng,
+) -> bool {
+    const PLACES: usize = 3;
+    (0..PLACES).all(|_| {
+        let there = point.at(&parted(point, point.format.epsilon().sqrt(), rng));
+        let nearby = there
+            .map(|it| analytic_nearby(&it, projection, rng))
+            .unwrap_or_default();
+        nearby
+            .windows(2)
+            .any(|pair| (pair[0] - pair[1]).abs() > least)
+    })
+}
+
+/// Whether `got`, which lies outside the one-sided slopes of `window`, may be a subgradient at a
+/// kink. `nearby` are the analytic projections around it.
+pub(super) fn may_be_subgradient(
+    line: &Line<'_, '_>,
+    projection: Projection<'_>,
+    got: f64,
+    window: &Window,
+    nearby: &[f64],
+    rng: &mut Rng,
+) -> bool {
+    /// How many smooth points a search starts from, and how often it halves the line through each.
+    const STARTS: usize = 6;
+    const HALVINGS: usize = 12;
+    let (point, epsilon) = (line.point, line.point.format.epsilon());
+    let beyond = (got - window.slope).abs() - window.kink;
+    // Where several kinks meet, the chain rule may combine their valid choices into a gradient that
+    // no smooth point has. Nor does anything bind a higher derivative at a kink.
+    let mut sorted = nearby.to_vec();
+    sorted.sort_by(f64::total_cmp);
+    let pieces = sorted
+        .chunk_by(|low, high| high - low <= beyond / 8.0)
+        .count();
+    if window.kink > 0.0 && (pieces > 2 || point.judged.view.order() > 0) {
+        return true;
+    }
+    let side = (got - window.slope).signum();
+    let reaches = |other: f64| side * (got - other) <= beyond / 8.0;
+    let spread = epsilon.cbrt();
+    let mut search = || {
+        let start = parted(point, spread, rng);
+        let at = |step| point.moved(&start, line.direction, step);
+        let sample = |step| Some((step, line.rise(&at(step))?));
+        let (mut low, mut high) = (
+            sample(-8.0 * spread * line.unit)?,
+            sample(8.0 * spread * line.unit)?,
+        );
+        // The half that climbs more holds the steepest piece.
+        for _ in 0..HALVINGS {
+            let middle = sample((low.0 + high.0) / 2.0)?;
+            if point
+                .analytic_at(projection, &at(middle.0))
+                .is_some_and(|it| reaches(it.total))
+            {
+                return Some(());
+            }
+            *(if side * (middle.1 - low.1) > side * (high.1 - middle.1) {
+                &mut high
+            } else {
+                &mut low
+            }) = middle;
+        }
+        None
+    };
+    nearby.iter().copied().any(reaches) || (0..STARTS).any(|_| search().is_some())
+}
+
+/// Whether some elements are round numbers or equal, which is where kinks are.
+pub(crate) fn has_special_values(point: &Point<'_>) -> bool {
+    const LOOKED_AT: usize = 4096;
+    let first = |input: &Input| {
+        input
+            .array
+            .values()
+            .iter()
+            .take(LOOKED_AT)
+            .map(|x| x.abs())
+            .collect::<Vec<_>>()
+    };
+    let mut values: Vec<f64> = point.judged.moving().flat_map(first).collect();
+    values.sort_by(f64::total_cmp);
+    values.iter().any(|x| (x * 4.0).fract() == 0.0)
+        || values.windows(2).any(|pair| pair[0] == pair[1])
+}
+
+/// At a kink the tableau's bars are too wide to show a wrong subgradient. This gives the part and
+/// the place of the derivative's entry that lies furthest outside its values on either side.
+pub(crate) fn outlying_entry(
+    point: &Point<'_>,
+    mode: Mode,
+    across: &Parts,
+    seed: &Parts,
+) -> Option<(usize, usize)> {
+    /// An entry is suspect if it lies outside by this share of the three values.
+    const OUTSIDE: f64 = 0.02;
+    let (origin, step) = (point.origin(), 4.0 * point.format.epsilon());
+    let at = |step| {
+        point
+            .derivative_at(mode, &point.moved(&origin, across, step), seed)
+            .ok()
+    };
+    let (here, above, below): (Vec<Array>, _, _) = (at(0.0)?, at(step)?, at(-step)?);
+    let mut worst = (OUTSIDE.max(point.relative_tolerance()), None);
+    for (part, here) in here.iter().enumerate() {
+        let (here, above, below) = (here.values(), above[part].values(), below[part].values());
+        let size = typical(&here) * point.relative_tolerance().sqrt();
+        for (at, ((&here, &above), &below)) in
+            here.iter().zip(above.iter()).zip(below.iter()).enumerate()
+        {
+            let outside = (here - above.max(below)).max(above.min(below) - here);
+            let share = outside / (here.abs() + above.abs() + below.abs() + size);
+            if share > worst.0 {
+                worst = (share, Some((part, at)));
+            }
+        }
+    }
+    worst.1
+}

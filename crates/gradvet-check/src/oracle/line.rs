@@ -1,0 +1,165 @@
+//! One projection of the function along one line, as a scalar function of the step.
+
+use super::ordinary::scale;
+use super::point::{Parts, Point, support};
+use super::tolerance;
+use crate::model::{Array, Input, Rng};
+use crate::numerics::window::Window;
+use crate::numerics::{Sum, largest, median};
+
+/// Samples on each side of a window.
+const SIDE: usize = 8;
+
+pub(super) struct Line<'p, 'a> {
+    pub point: &'p Point<'a>,
+    pub direction: &'p Parts,
+    weights: &'p Parts,
+    origin: Vec<Array>,
+    /// The step that moves the largest element by its own size: steps are rounded relative to this.
+    pub unit: f64,
+    /// The step that moves a typical element by its own size, or by 1 if that is more.
+    pub reach: f64,
+    /// The longest step that keeps every input within its bounds.
+    pub limit: f64,
+    /// The size of the weighted outputs at the origin.
+    pub height: f64,
+    /// The largest element of the direction, and how many are not zero.
+    pub longest: f64,
+    moving: usize,
+}
+
+impl<'p, 'a> Line<'p, 'a> {
+    pub fn new(point: &'p Point<'a>, direction: &'p Parts, weights: &'p Parts) -> Self {
+        /// A median needs no more elements than this.
+        const ENOUGH: usize = 1024;
+        let inputs: Vec<_> = point
+            .valued
+            .moving()
+            .map(|it| (it.array.values(), it.structure.bounds()))
+            .collect();
+        let (mut unit, mut limit, mut moving, mut reaches) = (0f64, f64::INFINITY, 0, Vec::new());
+        for (part, at) in support(direction) {
+            let (values, (low, high)) = &inputs[part];
+            let (x, u) = (values[at], direction[part][at].abs());
+            unit = unit.max(if x == 0.0 {
+                1.0
+            } else {
+                x.abs().max(point.value_format.min_positive()) / u
+            });
+            limit = limit.min((x - low).min(high - x) / u);
+            moving += 1;
+            reaches.extend((moving <= ENOUGH).then(|| x.abs().max(1.0) / u));
+        }
+        let center: Vec<Array> = point.valued.results().cloned().collect();
+        Self {
+            point,
+            direction,
+            weights,
+            origin: point.origin(),
+            unit,
+            reach: median(reaches).max(unit),
+            limit,
+            height: super::point::dot(weights, &center).norm(),
+            longest: largest(direction.iter().flatten()),
+            moving,
+        }
+    }
+
+    /// The narrowest window whose samples are distinct.
+    pub fn narrowest(&self) -> f64 {
+        2.0 * SIDE as f64 * self.point.value_format.epsilon() * self.unit
+    }
+
+    /// The projection of the identity function, in size: what a slope of 1 would give.
+    pub fn identity(&self) -> f64 {
+        self.longest * largest(self.weights.iter().flatten())
+    }
+
+    /// The step that moves an element as far as the largest input is large.
+    pub fn largest_input(&self) -> f64 {
+        let floating = |input: &&Input| input.array.dtype().is_differentiable();
+        self.point
+            .valued
+            .inputs
+            .iter()
+            .filter(floating)
+            .map(scale)
+            .fold(0.0, f64::max)
+            / self.longest
+    }
+
+    pub fn at(&self, step: f64) -> Vec<Array> {
+        self.point.moved(&self.origin, self.direction, step)
+    }
+
+    /// The change of the projection from the origin to `point`, subtracted element by element.
+    pub fn rise(&self, point: &[Array]) -> Option<f64> {
+        let outputs = self.point.values(point)?;
+        let mut rise = 0.0;
+        for ((weights, output), center) in self
+            .weights
+            .iter()
+            .zip(&outputs)
+            .zip(self.point.valued.results())
+        {
+            let (output, center) = (output.values(), center.values());
+            let terms = weights
+                .iter()
+                .zip(output.iter().zip(center.iter()))
+                .filter(|(w, _)| **w != 0.0);
+            rise += terms
+                .map(|(weight, (y, y0))| weight * (y - y0))
+                .sum::<f64>();
+        }
+        rise.is_finite().then_some(rise)
+    }
+
+    /// The step that was really taken after rounding, and the rise there.
+    pub fn sample(&self, step: f64) -> Option<(f64, f64)> {
+        let point = self.at(step);
+        let ends: Vec<_> = self
+            .point
+            .valued
+            .wrt
+            .iter()
+            .map(|&at| (self.origin[at].values(), point[at].values()))
+            .collect();
+        let taken = |(part, at): (usize, usize)| {
+            (ends[part].1[at] - ends[part].0[at]) / self.direction[part][at]
+        };
+        let taken = support(self.direction).map(taken).sum::<f64>() / self.moving as f64;
+        Some((taken, self.rise(&point)?)).filter(|_| taken.is_finite())
+    }
+
+    /// The steeper of the secants out to an eighth of the reach: the scale of the function's slopes.
+    pub fn far_slope(&self) -> f64 {
+        let step = (self.reach / 8.0).min(self.limit / 2.0);
+        let secants =
+            [step, -step].map(|step| self.rise(&self.at(step)).map_or(0.0, |rise| rise / step));
+        largest(&secants)
+    }
+
+    /// The fit of fresh samples across `[-width, width]`. The values are known to have `jump`s of
+    /// this size, and believed to have this `noise`.
+    pub fn window(&self, width: f64, jump: f64, noise: f64, rng: &mut Rng) -> Option<Window> {
+        // The steps are spread evenly, but lie on no lattice.
+        let sample = |number: usize| {
+            let position = ((number / 2) as f64 + rng.uniform(0.4, 1.0)) / SIDE as f64;
+            let (taken, rise) =
+                self.sample(width * if number % 2 == 0 { position } else { -position })?;
+            Some((taken / width, rise))
+        };
+        let samples: Vec<_> =
+            (width < self.limit).then(|| (0..2 * SIDE).map(sample).collect::<Option<_>>())??;
+        // At least one rounding of the outputs and one of the inputs, each uniform within an ulp.
+        let (format, rise) = (
+            self.point.value_format,
+            largest(samples.iter().map(|(_, rise)| rise)),
+        );
+        let of_inputs = rise / width * self.unit / (self.moving as f64).sqrt();
+        let weights: Sum = self.weights.iter().flatten().copied().collect();
+        let underflow = tolerance::underflow(format) * weights.norm().max(1.0);
+        let rounding = 0.25 * format.epsilon() * (self.height + rise + of_inputs) + underflow;
+        Window::fit(width, &samples, rounding + 0.5 * jump, noise)
+    }
+}

@@ -1,0 +1,354 @@
+//! An evaluation point: one function at one input, with the two things that are compared there.
+//! Differences come from its values nearby, and the analytic derivative from its library.
+
+use super::comparison::{Pair, relative_gap};
+use super::profile::Profile;
+use super::tolerance;
+use crate::eval::{Call, Request};
+use crate::model::{Array, Backward, CallError, DType, Input, Mode, Rng, arrays, same_shapes};
+use crate::numerics::{Sum, largest};
+
+/// Real numbers for each differentiated input, or for each differentiated output.
+/// An empty part stands for zeros.
+pub(crate) type Parts = Vec<Vec<f64>>;
+
+/// A derivative reduced to one number: `weights · J · direction`.
+#[derive(Clone, Copy)]
+pub(crate) struct Projection<'p> {
+    pub mode: Mode,
+    pub direction: &'p Parts,
+    pub weights: &'p Parts,
+}
+
+impl<'p> Projection<'p> {
+    /// The half that the library is given.
+    pub fn seed(&self) -> &'p Parts {
+        self.mode.pick(self.weights, self.direction)
+    }
+
+    /// The half that the library's answer is multiplied by.
+    pub fn other(&self) -> &'p Parts {
+        self.mode.pick(self.direction, self.weights)
+    }
+}
+
+/// Why the library gave no derivative.
+pub(crate) enum Failure {
+    Call(CallError),
+    /// It has the wrong count, shape or dtype.
+    Signature(String),
+}
+
+#[derive(Clone)]
+pub(crate) struct Point<'a> {
+    /// The call whose values are differenced.
+    pub valued: Call<'a>,
+    /// The call whose derivative is judged: the same one, unless a reference gives the values.
+    pub judged: Call<'a>,
+    /// The formats whose rounding the values and the derivative carry.
+    pub value_format: DType,
+    pub format: DType,
+    /// The finest format that the user's own call can ask of the derivative.
+    pub demanded: DType,
+    /// The format that the function rounds its inputs to. Other points are rounded to it too.
+    pub(super) grid: DType,
+    /// The typical magnitude of the largest input that the user gave.
+    pub(super) given_magnitude: f64,
+}
+
+impl<'a> Point<'a> {
+    fn new(profile: &Profile<'_>, call: Call<'a>, working: DType) -> Self {
+        let format = call.format().coarser(working);
+        // If the function casts its inputs, it is the same function of the numbers that it sees.
+        let snapped = (format != call.format()).then(|| {
+            let snap = |input: &Input| match input.differentiable {
+                true => input.mapped(|_, x| format.round(x)).array,
+                false => input.array.clone(),
+            };
+            let snapped = call.at(&call.inputs.iter().map(snap).collect::<Vec<_>>())?;
+            let same = snapped
+                .results()
+                .zip(call.results())
+                .all(|(a, b)| a.same_values(b));
+            same.then_some(snapped)
+        });
+        let (grid, call) = snapped
+            .flatten()
+            .map_or((DType::F64, call), |it| (format, it));
+        Self {
+            valued: call.clone(),
+            judged: call,
+            value_format: format,
+            format,
+            demanded: format,
+            grid,
+            given_magnitude: profile.magnitude(),
+        }
+    }
+
+    /// The point of `call`, exactly as it is.
+    pub fn as_given(profile: &Profile<'_>, call: &Call<'a>) -> Self {
+        Self::new(profile, call.clone(), call.format())
+    }
+
+    /// This point's derivative beside the values of `other`, which is more precise.
+    pub fn with_values_of(self, other: &Self) -> Self {
+        let format = self.format.coarser(other.format);
+        Self {
+            judged: self.judged,
+            format,
+            demanded: format,
+            ..other.clone()
+        }
+    }
+
+    /// The point of `call` itself, with values from the reference if those are more precise.
+    pub fn own(profile: &Profile<'_>, call: &Call<'a>, rng: &mut Rng) -> Self {
+        let point = Self::new(profile, call.clone(), profile.working());
+        let reference =
+            (point.format != DType::F64).then(|| point.judged.request().call_reference().ok());
+        let precise = reference
+            .flatten()
+            .filter(|it| it.format().epsilon() < point.format.epsilon());
+        match precise.and_then(|other| stand_in(profile, &point.judged, other, rng)) {
+            Some((valued, _)) => Self {
+                value_format: valued.format(),
+                valued,
+                grid: DType::F64,
+                ..point
+            },
+            None => point,
+        }
+    }
+
+    /// The point of `call` in a wider dtype, if it gives the same values there, and the largest
+    /// relative gap between them. Its derivative is judged no more finely than f32 could tell:
+    /// constants that are right in f32 are right for its user.
+    pub fn wide(profile: &Profile<'_>, call: &Call<'a>, rng: &mut Rng) -> Option<(Self, f64)> {
+        let widening = profile.widening()?;
+        let wide = call.request().widened(widening.dtype).call().ok()?;
+        let (wide, gap) = stand_in(profile, call, wide, rng)?;
+        let point = Self::new(profile, wide, widening.working);
+        Some((
+            Self {
+                demanded: point.format.coarser(DType::F32),
+                ..point
+            },
+            gap,
+        ))
+    }
+
+    /// The same function at another point, if its outputs have the same shapes there.
+    pub(super) fn at(&self, point: &[Array]) -> Option<Self> {
+        Some(Self {
+            valued: self.valued.at(point)?,
+            judged: self.judged.at(point)?,
+            ..self.clone()
+        })
+    }
+
+    pub fn origin(&self) -> Vec<Array> {
+        arrays(&self.valued.inputs)
+    }
+
+    /// `from + step · direction`, rounded as the function rounds it.
+    pub(super) fn moved(&self, from: &[Array], direction: &Parts, step: f64) -> Vec<Array> {
+        let mut point = from.to_vec();
+        for (&at, part) in self
+            .judged
+            .wrt
+            .iter()
+            .zip(direction)
+            .filter(|(_, part)| !part.is_empty())
+        {
+            let mut along = part.iter();
+            point[at] = from[at].map(|x| match along.next() {
+                Some(&u) if u != 0.0 => self.grid.round(x + step * u),
+                _ => x,
+            });
+        }
+        point
+    }
+
+    /// The differentiated outputs at `point`, unless the function refuses or changes shape there.
+    pub(super) fn values(&self, point: &[Array]) -> Option<Vec<Array>> {
+        let outputs = self.valued.view.eval(point).ok()?;
+        let picked = self.valued.varying.iter().map(|&at| outputs[at].clone());
+        same_shapes(&outputs, &self.valued.outputs).then(|| picked.collect())
+    }
+
+    /// A weight of 1 on one real number of one output.
+    pub fn unit_weights(&self, part: usize, place: usize) -> Parts {
+        let of_output = |(other, output): (usize, &Array)| {
+            let count = if other == part { output.reals() } else { 0 };
+            (0..count).map(|at| f64::from(at == place)).collect()
+        };
+        self.valued.results().enumerate().map(of_output).collect()
+    }
+
+    fn seed_arrays(&self, mode: Mode, seed: &Parts) -> Vec<Array> {
+        let array = |(like, part): (&Array, &Vec<f64>)| match part.is_empty() {
+            true => Array::zeros(like.dtype(), like.shape()),
+            false => Array::dense(like.dtype(), like.shape(), part.clone()),
+        };
+        self.judged
+            .seed_templates(mode)
+            .into_iter()
+            .zip(seed)
+            .map(array)
+            .collect()
+    }
+
+    /// The request for the derivative here, with `seed` as its cotangents or tangents.
+    pub fn request(&self, mode: Mode, seed: &Parts) -> Request<'a> {
+        let judged = &self.judged;
+        Request {
+            view: judged.view.then(judged.transform(mode, Backward::Once)),
+            inputs: [
+                judged.inputs.clone(),
+                judged.seeds(mode, self.seed_arrays(mode, seed)),
+            ]
+            .concat(),
+        }
+    }
+
+    /// The library's gradients or tangents here.
+    pub fn derivative(&self, mode: Mode, seed: &Parts) -> Result<Vec<Array>, Failure> {
+        self.derivative_at(mode, &arrays(&self.judged.inputs), seed)
+    }
+
+    pub(super) fn derivative_at(
+        &self,
+        mode: Mode,
+        point: &[Array],
+        seed: &Parts,
+    ) -> Result<Vec<Array>, Failure> {
+        let judged = &self.judged;
+        let view = judged.view.then(judged.transform(mode, Backward::Once));
+        let inputs = [judged.in_own_dtypes(point), self.seed_arrays(mode, seed)].concat();
+        let got = view.eval(&inputs).map_err(Failure::Call)?;
+        judged
+            .signature_mismatch(mode, &got)
+            .map_or(Ok(got), |it| Err(Failure::Signature(it)))
+    }
+
+    /// What the library says the projection is at `point`.
+    pub(super) fn analytic_at(&self, projection: Projection<'_>, point: &[Array]) -> Option<Sum> {
+        let got = self
+            .derivative_at(projection.mode, point, projection.seed())
+            .ok()?;
+        Some(dot(projection.other(), &got))
+    }
+
+    /// The absolute error of a projection whose factors underflow.
+    pub(super) fn underflow(&self, projection: Projection<'_>) -> f64 {
+        let factors: Sum = projection.other().iter().flatten().copied().collect();
+        self.format.min_positive() * factors.norm()
+    }
+
+    /// The projection's inputs, moved by an eighth of their size or of 1, change none of its outputs.
+    pub fn is_flat_far_out(&self, projection: Projection<'_>) -> bool {
+        let longest = largest(projection.direction.iter().flatten());
+        let is_flat = |far: Vec<Array>| {
+            let mut outputs = far
+                .iter()
+                .zip(self.valued.results())
+                .zip(projection.weights);
+            outputs
+                .all(|((far, near), weights)| weights.is_empty() || far.values() == near.values())
+        };
+        let at = |step: f64| {
+            self.values(&self.moved(
+                &self.origin(),
+                projection.direction,
+                step / longest.min(1.0),
+            ))
+        };
+        [0.125, -0.125]
+            .into_iter()
+            .all(|step| at(step).is_some_and(is_flat))
+    }
+
+    /// Whether a slope of this size is nothing beside the projection's values, or beside a slope of 1.
+    pub fn is_negligible(&self, projection: Projection<'_>, slope: f64) -> bool {
+        let outputs: Vec<Array> = self.valued.results().cloned().collect();
+        let [direction, weights] =
+            [projection.direction, projection.weights].map(|it| largest(it.iter().flatten()));
+        slope
+            <= tolerance::repeatable_noise(self.value_format)
+                * dot(projection.weights, &outputs)
+                    .norm()
+                    .max(direction * weights)
+    }
+
+    /// The relative error that the analytic derivative may have.
+    pub fn relative_tolerance(&self) -> f64 {
+        tolerance::relative(self.demanded)
+    }
+}
+
+/// `other`, differentiated as `call` is, if it computes what `call` does. Also gives the largest
+/// relative gap between their values.
+fn stand_in<'a>(
+    profile: &Profile<'_>,
+    call: &Call<'a>,
+    other: Call<'a>,
+    rng: &mut Rng,
+) -> Option<(Call<'a>, f64)> {
+    if !same_shapes(&call.outputs, &other.outputs)
+        || call.non_finite_share() != other.non_finite_share()
+    {
+        return None;
+    }
+    let (request, trusted) = (call.request(), |point: &[Array]| {
+        other.view.eval(&other.in_own_dtypes(point))
+    });
+    Pair::new(profile, &request, &trusted)
+        .compare(&call.outputs, &other.outputs, rng)
+        .ok()?;
+    let gap = relative_gap(&call.outputs, &other.outputs);
+    Some((
+        Call {
+            wrt: call.wrt.clone(),
+            varying: call.varying.clone(),
+            ..other
+        },
+        gap,
+    ))
+}
+
+/// `Σ parts · arrays`, where a zero factor cancels even a NaN.
+pub(crate) fn dot(parts: &[Vec<f64>], arrays: &[Array]) -> Sum {
+    let mut sum = Sum::default();
+    for (part, array) in parts
+        .iter()
+        .zip(arrays)
+        .filter(|(part, _)| !part.is_empty())
+    {
+        for (&factor, &value) in part.iter().zip(array.values().iter()) {
+            if factor != 0.0 {
+                sum.add(factor * value);
+            }
+        }
+    }
+    sum
+}
+
+/// The part and the place of every number that is not zero.
+pub(crate) fn support(parts: &Parts) -> impl Iterator<Item = (usize, usize)> {
+    parts.iter().enumerate().flat_map(|(part, values)| {
+        (0..values.len())
+            .filter(|&at| values[at] != 0.0)
+            .map(move |at| (part, at))
+    })
+}
+
+/// `parts`, with zeros everywhere but at `places`.
+pub(crate) fn restricted(parts: &Parts, places: impl IntoIterator<Item = (usize, usize)>) -> Parts {
+    let mut kept = vec![Vec::new(); parts.len()];
+    for (part, at) in places {
+        kept[part].resize(parts[part].len(), 0.0);
+        kept[part][at] = parts[part][at];
+    }
+    kept
+}

@@ -1,0 +1,271 @@
+//! The careful test of one projection. Only this can call a finite derivative wrong.
+
+use super::budget::{Budget, SATURATING, Sides, Suspect, Trusted};
+use super::kinks::{
+    Smoothness, analytic_nearby, may_be_subgradient, scatters_off_kinks, smoothness,
+};
+use super::line::Line;
+use super::point::{Parts, Point, Projection, dot, support};
+use super::residual::{Refutation, Residual, Ruling, Unresolved};
+use super::slope::Slope;
+use crate::eval::Request;
+use crate::model::{Array, Input, Rng, same_shapes};
+use crate::numerics::window::Window;
+use crate::numerics::{Sum, largest};
+
+/// A difference is made this much more precise than its gap, for the finding's sake.
+const DIGITS: f64 = 1e-9;
+
+/// Compares one projection of the derivative with differences.
+pub(crate) fn test(point: &Point<'_>, projection: Projection<'_>, rng: &mut Rng) -> Ruling {
+    let line = Line::new(point, projection.direction, projection.weights);
+    let got = point.derivative(projection.mode, projection.seed()).ok();
+    let analytic = got.as_ref().map(|got| dot(projection.other(), got));
+    let (Some(got), Some(analytic)) = (got, analytic.filter(|it| it.total.is_finite())) else {
+        return Ruling::Unresolved(Unresolved::Singular);
+    };
+    let (relative, underflow) = (point.relative_tolerance(), point.underflow(projection));
+    let residual = |window: &Window| Residual {
+        analytic,
+        expected: window.slope,
+        error: window.radius(),
+        rounding: relative * analytic.norm().max(window.slope.abs()) + underflow,
+    };
+    let precision =
+        |it: &Window| (0.25 * relative * it.slope.abs()).max(DIGITS * residual(it).gap());
+    let misses =
+        |it: &Window| Some(residual(it).gap()).filter(|&gap| gap > residual(it).tolerance());
+    let slope = Slope::of(&line, &precision, rng)
+        .and_then(|it| it.over_staircase(&line, &precision, &misses, rng));
+    let Some(slope) = slope else {
+        return Ruling::Unresolved(Unresolved::Singular);
+    };
+    let window = slope.best;
+    if misses(&window).is_none() {
+        return Ruling::Agree(residual(&window), window);
+    }
+    // A gap must show in fresh samples too.
+    match line.window(window.width, slope.jump, 0.0, rng) {
+        Some(again) if misses(&again).is_some() => {}
+        Some(again) => {
+            return Ruling::Agree(
+                Residual {
+                    error: window.radius().max(again.radius()),
+                    ..residual(&again)
+                },
+                again,
+            );
+        }
+        None => return Ruling::Unresolved(Unresolved::Noisy),
+    }
+    let gap = Gap {
+        line: &line,
+        projection,
+        request: point.request(projection.mode, projection.seed()),
+        like: got,
+    };
+    gap.settle(residual(&window), &slope, rng)
+}
+
+/// A projection whose analytic value misses its difference.
+struct Gap<'p, 'a> {
+    line: &'p Line<'p, 'a>,
+    projection: Projection<'p>,
+    request: Request<'a>,
+    /// The derivative at the point.
+    like: Vec<Array>,
+}
+
+impl Sides for Gap<'_, '_> {
+    fn got(&self, inputs: &[Array], _: &[Suspect]) -> Option<Vec<f64>> {
+        let got = self
+            .request
+            .view
+            .eval(inputs)
+            .ok()
+            .filter(|it| same_shapes(it, &self.like))?;
+        Some(vec![dot(self.projection.other(), &got).total])
+    }
+
+    /// A plain central difference, at the usual step for the point's own magnitude.
+    fn expected(&self, inputs: &[Array], _: &[Suspect]) -> Option<Vec<Trusted>> {
+        let point = self.line.point;
+        let (own, seeds) = inputs.split_at(point.judged.inputs.len());
+        let (seeds, other): (Parts, _) = (
+            seeds.iter().map(|it| it.values().into_owned()).collect(),
+            self.projection.other(),
+        );
+        let (direction, weights) = self.projection.mode.pick((other, &seeds), (&seeds, other));
+        let there = Point {
+            valued: point.valued.at(own)?,
+            ..point.clone()
+        };
+        let (line, epsilon) = (
+            Line::new(&there, direction, weights),
+            point.value_format.epsilon(),
+        );
+        let step = (epsilon.cbrt() * line.unit).min(line.limit / 2.0);
+        let central = |step: f64| {
+            let ((above, up), (below, down)) = (line.sample(step)?, line.sample(-step)?);
+            Some((up - down) / (above - below))
+        };
+        let value = central(step / 2.0)?;
+        let error = 2.0 * (central(step)? - value).abs()
+            + 8.0 * epsilon * (line.height + line.unit * value.abs()) / step;
+        value.is_finite().then(|| {
+            vec![Trusted {
+                value,
+                error,
+                largest: value.abs(),
+            }]
+        })
+    }
+}
+
+impl Gap<'_, '_> {
+    fn settle(&self, residual: Residual, slope: &Slope, rng: &mut Rng) -> Ruling {
+        let (line, point, window) = (self.line, self.line.point, slope.best);
+        let got = residual.analytic.total;
+        // The other entries of the derivative, and the values themselves, show how large its terms are.
+        let entries = self
+            .like
+            .iter()
+            .map(|it| largest(it.values().iter()))
+            .fold(0.0, f64::max);
+        let factors: Sum = self.projection.other().iter().flatten().copied().collect();
+        let terms =
+            (entries * factors.norm())
+                .max(line.height / line.unit)
+                .max(if window.is_level() {
+                    line.identity()
+                } else {
+                    0.0
+                });
+        let suspect = Suspect {
+            output: 0,
+            at: 0,
+            got,
+            expected: window.slope,
+            error: residual.error,
+            rounding: residual.rounding,
+            size: residual.analytic.norm().max(window.slope.abs()),
+            terms,
+        };
+        let mut budget = Budget {
+            request: &self.request,
+            format: point.format,
+            sides: self,
+            suspects: vec![suspect],
+        };
+        // A feature one unit wide, such as a step of `floor`, fits between the samples.
+        let spacing = point.value_format.epsilon() * line.unit * line.longest;
+        let is_coarse = 16.0 * spacing > 0.5;
+        let is_far = line.unit * line.longest > 8.0 * point.given_magnitude.max(1.0);
+        budget.noise(is_coarse || is_far || slope.first.is_rough(), rng);
+        if !budget.is_met() && (window.is_level() || self.saturates(&window)) {
+            budget.cancellation(rng);
+        }
+        budget.narrower_rounding(rng);
+        if budget.is_met() {
+            return Ruling::Agree(
+                Residual {
+                    rounding: budget.suspects[0].rounding,
+                    ..residual
+                },
+                window,
+            );
+        }
+        let outruns = (got * spacing / line.longest).abs() > slope.first.rise;
+        if is_coarse
+            && ((is_far && (got == 0.0 || window.is_level()))
+                || (outruns && slope.first.rise > 0.0))
+        {
+            return Ruling::Unresolved(Unresolved::Aliased);
+        }
+        self.at_kink(got, window, rng)
+    }
+
+    /// Whether the slope changes faster than a low power of the inputs, as that of `tanh` does at
+    /// 20. That of `1/x` never does, and has no larger terms that could cancel.
+    fn saturates(&self, window: &Window) -> bool {
+        const SMALLER: f64 = 0.875;
+        let arity = self.request.view.session.arity;
+        let scaled = |(at, input): (usize, &Input)| match at < arity && input.differentiable {
+            true => input.mapped(|_, x| SMALLER * x).array,
+            false => input.array.clone(),
+        };
+        let point: Vec<Array> = self.request.inputs.iter().enumerate().map(scaled).collect();
+        let steady = SMALLER.powf(SATURATING)..=SMALLER.powf(-SATURATING);
+        self.expected(&point, &[])
+            .is_none_or(|there| !steady.contains(&(there[0].value / window.slope)))
+    }
+
+    /// The ruling on a gap that rounding does not explain, but a kink or a jump still may.
+    fn at_kink(&self, got: f64, window: Window, rng: &mut Rng) -> Ruling {
+        let (point, gap) = (self.line.point, (got - window.slope).abs());
+        let nearby = analytic_nearby(point, self.projection, rng);
+        let disagree = |at_kink| {
+            Ruling::Disagree(Refutation {
+                got,
+                window,
+                at_kink,
+            })
+        };
+        if !nearby.is_empty() && nearby.iter().all(|near| (near - got).abs() <= gap / 4.0) {
+            return disagree(false);
+        }
+        let shape = smoothness(point, self.projection.weights, rng);
+        if nearby.is_empty() || shape == Smoothness::Jump {
+            return Ruling::Unresolved(Unresolved::Singular);
+        }
+        // A median is smooth along every line through a tie, so the lack of a kink proves nothing.
+        let at_kink = window.kink > 0.0 || shape == Smoothness::Kink;
+        let piecewise = at_kink || !scatters_off_kinks(point, self.projection, gap / 8.0, rng);
+        match piecewise
+            && may_be_subgradient(self.line, self.projection, got, &window, &nearby, rng)
+        {
+            true => Ruling::Unresolved(Unresolved::Kink),
+            false => disagree(at_kink),
+        }
+    }
+}
+
+/// Whether an analytic projection is nothing but rounding noise, as the gradient of a bias before
+/// a batch norm is: it changes by its own size when the seed is rounded anew.
+pub(crate) fn is_rounding_noise(
+    point: &Point<'_>,
+    projection: Projection<'_>,
+    rng: &mut Rng,
+) -> bool {
+    const ROUNDS: usize = 8;
+    let terms = |factor: f64| {
+        let seed: Parts = projection
+            .seed()
+            .iter()
+            .map(|part| part.iter().map(|it| it * factor).collect())
+            .collect();
+        let got = point.derivative(projection.mode, &seed).ok()?;
+        let got: Vec<_> = got.iter().map(Array::values).collect();
+        let other = projection.other();
+        Some(
+            support(other)
+                .map(|(part, at)| other[part][at] * got[part][at] / factor)
+                .collect::<Vec<f64>>(),
+        )
+    };
+    let Some(first) = terms(1.0) else {
+        return false;
+    };
+    let size = first.iter().copied().collect::<Sum>().norm();
+    let changes = |other: Vec<f64>| {
+        3.0 * other
+            .iter()
+            .zip(&first)
+            .map(|(a, b)| a - b)
+            .collect::<Sum>()
+            .norm()
+            >= size
+    };
+    size <= point.underflow(projection)
+        || (0..ROUNDS).any(|_| terms(rng.uniform(0.6, 1.0)).is_some_and(changes))
+}

@@ -1,0 +1,177 @@
+//! The careful slope of one line. Windows of samples widen for as long as that shrinks the bar.
+
+use super::line::Line;
+use super::tolerance;
+use crate::model::Rng;
+use crate::numerics::window::Window;
+use crate::numerics::{jumps, median};
+
+/// How far past its reach a line is followed, which only pays where it is straight.
+const FARTHEST: f64 = 1e6;
+/// Residuals that grow by this factor as a window widens are features that it cannot follow.
+const MISFIT: f64 = 16.0;
+/// Residuals that fall by this factor are no noise, but a pole beside the origin.
+const POLE: f64 = 256.0;
+/// A staircase whose steps are up to this many ulps of the reach is rounding, whatever the
+/// derivative says: `log(1 + x)` has such steps at any tiny `x`.
+const ROUNDING_STEP: f64 = 64.0;
+
+/// A line's slope at its origin.
+#[derive(Clone, Copy)]
+pub(super) struct Slope {
+    /// The window that leaves the least room.
+    pub best: Window,
+    /// The narrowest window, which assumes least about the function.
+    pub first: Window,
+    /// The size of the quantisation jumps in the values, if any were found.
+    pub jump: f64,
+}
+
+impl Slope {
+    /// The slope, which need be no more precise than `precision(window)`. There is none at a jump,
+    /// a cusp, a pole or the edge of the domain.
+    pub fn of(
+        line: &Line<'_, '_>,
+        precision: &dyn Fn(&Window) -> f64,
+        rng: &mut Rng,
+    ) -> Option<Self> {
+        widen(line, first_window(line, rng)?, 0.0, precision, rng)
+    }
+
+    /// Within one step of a staircase, a window sees no noise and the wrong slope. This gives the
+    /// overall slope in its place, if the steps are surely rounding or if the slope within them
+    /// `misses` the analytic derivative by anything. Steps wider than an eighth of the reach are
+    /// part of the function, unless they are the rounding of a sum with a much larger input.
+    pub fn over_staircase(
+        mut self,
+        line: &Line<'_, '_>,
+        precision: &dyn Fn(&Window) -> f64,
+        misses: &dyn Fn(&Window) -> Option<f64>,
+        rng: &mut Rng,
+    ) -> Option<Self> {
+        /// Each length that is searched for jumps is this many times the last.
+        const STRIDE: f64 = 64.0;
+        let epsilon = line.point.value_format.epsilon();
+        let longest = (line.reach / 8.0)
+            .max(4.0 * epsilon * line.largest_input())
+            .min(line.limit / 4.0);
+        let surely_rounding = (ROUNDING_STEP * epsilon * line.reach).min(longest);
+        let mut length = self.best.width;
+        loop {
+            let Window {
+                slope,
+                scatter,
+                rounding,
+                ..
+            } = self.best;
+            let (gap, end) = match misses(&self.best) {
+                Some(gap) => (gap, longest),
+                None => (self.best.radius(), surely_rounding),
+            };
+            if length >= end {
+                return Some(self);
+            }
+            length = (length * STRIDE).min(end);
+            let beyond_slope = |step| line.sample(step).map(|(taken, rise)| rise - slope * taken);
+            // Jumps that explain the gap carry its rise, and the last length had room for none.
+            let least = (4.0 * scatter.max(rounding)).max(gap * length / (16.0 * STRIDE));
+            if let Some(jump) = jumps::dense(&beyond_slope, 0.0, length, least) {
+                let first = line.window((length / 4.0).max(line.narrowest()), jump, 0.0, rng)?;
+                self = widen(line, first, jump, precision, rng)?;
+                length = length.max(self.best.width);
+            }
+        }
+    }
+}
+
+/// The narrowest window worth fitting, unless the line breaks at its origin.
+fn first_window(line: &Line<'_, '_>, rng: &mut Rng) -> Option<Window> {
+    /// A window that resolves its slope this well hides no faster variation that matters.
+    const RESOLVED: f64 = 1e-3;
+    let format = line.point.value_format;
+    let usual = format.epsilon().sqrt() / 16.0 * line.unit;
+    let wider = (usual > line.narrowest())
+        .then(|| line.window(usual, 0.0, 0.0, rng))
+        .flatten();
+    let is_clear = |it: &Window| {
+        it.jump == 0.0
+            && it.kink == 0.0
+            && (!it.is_rough() || it.error <= RESOLVED * it.slope.abs())
+    };
+    if let Some(window) = wider.filter(is_clear) {
+        return Some(window);
+    }
+    let mut window = line.window(line.narrowest(), 0.0, 0.0, rng)?;
+    // No polynomial fits `x·|x|`, however narrow the window, but its misfit vanishes with the width.
+    if window.jump > 0.0 || window.kink > 0.0 || window.is_rough() {
+        let negligible = tolerance::relative(format) * line.far_slope();
+        if window.rise <= negligible * window.width {
+            return Some(Window {
+                error: window.radius(),
+                kink: 0.0,
+                jump: 0.0,
+                ..window
+            });
+        }
+    }
+    // Ties part unevenly within a few ulps, so there a jump at the origin looks like noise.
+    if window.is_rough() {
+        window.jump = window.jump.max(wider.map_or(0.0, |it| it.jump));
+    }
+    (window.jump == 0.0).then_some(window)
+}
+
+fn widen(
+    line: &Line<'_, '_>,
+    first: Window,
+    jump: f64,
+    precision: &dyn Fn(&Window) -> f64,
+    rng: &mut Rng,
+) -> Option<Slope> {
+    let format = line.point.value_format;
+    let (mut best, mut last, mut scatters) = (first, first, vec![first.scatter]);
+    let mut careful = format.is_half() || jump > 0.0;
+    while scatters.len() < 2 || best.error > precision(&best) {
+        // Far from any truncation error, nothing is lost by long strides.
+        let far_off = last.rise == 0.0 || last.width < format.epsilon().sqrt() * line.unit;
+        let stride = match (careful, far_off && last.width < line.reach / 4096.0) {
+            (false, true) => 64.0,
+            (true, true) | (false, false) => 8.0,
+            (true, false) => 2.0,
+        };
+        let width = last.width * stride;
+        if width > line.reach * if last.rise == 0.0 { 1.0 } else { FARTHEST } {
+            break;
+        }
+        // Noise does not fall as windows widen, so a lucky window borrows from the narrower ones.
+        let earlier = median(scatters.clone());
+        let fits = |it: &Window| {
+            it.scatter <= MISFIT * last.scatter.max(it.rounding)
+                && (it.slope - best.slope).abs() <= it.radius() + best.radius()
+        };
+        let window = line.window(width, jump, earlier, rng);
+        let falls = |it: Window| {
+            first.scatter > (POLE * it.scatter.max(it.rounding)).max(line.height + line.identity())
+        };
+        if window.is_some_and(falls) {
+            return None;
+        }
+        let Some(window) = window.filter(fits) else {
+            if std::mem::replace(&mut careful, true) || best.error < 16.0 * precision(&best) {
+                break;
+            }
+            continue;
+        };
+        scatters.push(window.scatter);
+        let stalled = window.radius() > 0.9 * best.radius();
+        let done = window.radius() > 16.0 * best.radius() || (stalled && last.width > best.width);
+        if window.radius() < best.radius() {
+            best = window;
+        }
+        if done {
+            break;
+        }
+        last = window;
+    }
+    Some(Slope { best, first, jump })
+}

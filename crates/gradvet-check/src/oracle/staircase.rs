@@ -1,0 +1,177 @@
+//! Finds the format that a function really works in, when that is narrower than its dtype.
+//!
+//! A kernel that casts f32 to bf16 is a staircase: flat between bf16 numbers, with small jumps
+//! everywhere. Steps, ties and kinks are all measured in ulps, and those of f32 mean nothing to it.
+
+use super::ordinary::{ordinary, scale};
+use crate::eval::Call;
+use crate::model::{Array, DType, Rng};
+use crate::numerics::{Sum, jumps};
+use std::collections::BTreeSet;
+
+/// How many elements are searched for jumps. Each may reach the result without being rounded.
+const ELEMENTS: usize = 4;
+/// A step, as a share of an element, that changes every output which depends on the element.
+const FAR: f64 = 0.125;
+
+/// The coarsest format that the values of `call` pass through.
+pub(super) fn working_format(call: &Call<'_>) -> DType {
+    let (own, rng) = (call.format(), &mut Rng::new(0, "working format"));
+    if own.is_half() || near(call, 1.0, rng).is_none_or(|call| is_smooth(&call, rng)) {
+        return own;
+    }
+    let mut has_jumps = |format, magnitude| {
+        (0..ELEMENTS).any(|_| {
+            near(call, magnitude, rng)
+                .and_then(|call| jumps_like(&call, format, rng))
+                .is_some()
+        })
+    };
+    // The steps of half precision shrink with the input. Those of `round(100 * x)` do not.
+    let shown = |&format: &DType| {
+        has_jumps(format, 1.0) && (!format.is_half() || has_jumps(format, 1.0 / 64.0))
+    };
+    let formats = || own.narrower().rev();
+    let exact = formats().find(|&format| outputs_are_numbers_of(call, format));
+    exact.or_else(|| formats().find(shown)).unwrap_or(own)
+}
+
+/// `call` at a random point of this magnitude. A function that is given tiny inputs may be far too
+/// steep at 1, so it is a share of theirs.
+fn near<'a>(call: &Call<'a>, magnitude: f64, rng: &mut Rng) -> Option<Call<'a>> {
+    let magnitudes: Vec<f64> = call
+        .inputs
+        .iter()
+        .map(|it| magnitude * scale(it).min(1.0))
+        .collect();
+    let random = call.at(&ordinary(&call.inputs, |at| magnitudes[at], rng));
+    let finite = random.filter(|it| it.non_finite_share() <= call.non_finite_share());
+    finite.or_else(|| (magnitude == 1.0).then(|| call.clone()))
+}
+
+/// The changes of all outputs, when the inputs' real numbers grow by `growth(place)` of themselves.
+fn changes(call: &Call<'_>, growth: impl Fn(usize) -> f64) -> Option<Vec<f64>> {
+    let mut point: Vec<Array> = call.inputs.iter().map(|it| it.array.clone()).collect();
+    let mut first = 0;
+    for &at in &call.wrt {
+        point[at] = call.inputs[at]
+            .mapped(|place, x| x + growth(first + place) * x)
+            .array;
+        first += point[at].reals();
+    }
+    let moved = call.at(&point)?;
+    let mut changes = Vec::new();
+    for (after, before) in moved.results().zip(call.results()) {
+        let (after, before) = (after.values(), before.values());
+        let change = |(a, b): (&f64, &f64)| Some(a - b).filter(|it| it.is_finite()).unwrap_or(0.0);
+        changes.extend(after.iter().zip(before.iter()).map(change));
+    }
+    Some(changes)
+}
+
+fn heights(call: &Call<'_>) -> Vec<f64> {
+    call.results()
+        .flat_map(|y| y.values().into_owned())
+        .collect()
+}
+
+/// The cheap sign that nothing is rounded: most outputs have the same slope at a step that the
+/// next narrower format cannot see, and at one that spans several of its numbers.
+fn is_smooth(call: &Call<'_>, rng: &mut Rng) -> bool {
+    /// Slopes differ if they do so by this share, and by more than this many roundings.
+    const SHARE: f64 = 0.02;
+    const ROUNDINGS: f64 = 64.0;
+    let (epsilon, salt) = (call.format().epsilon(), rng.bits());
+    let (short, long) = (epsilon.powf(0.6), epsilon.powf(0.35));
+    let along = |step: f64| {
+        changes(call, |place| {
+            step * crate::model::signed(crate::model::mix(salt ^ place as u64))
+        })
+    };
+    let Some((near, far)) = along(short).zip(along(long)) else {
+        return true;
+    };
+    let (mut moving, mut differing) = (0, 0);
+    for ((near, far), y) in near.iter().zip(&far).zip(heights(call)) {
+        let expected = far * short / long;
+        moving += usize::from(*far != 0.0);
+        differing += usize::from(
+            (near - expected).abs() > SHARE * expected.abs() + ROUNDINGS * epsilon * y.abs(),
+        );
+    }
+    moving > 0 && 4 * differing <= moving
+}
+
+/// Whether every output is a number of `format`, and some need its last digit. They must do so in
+/// several binades: multiples of a fixed step need it in one at most.
+fn outputs_are_numbers_of(call: &Call<'_>, format: DType) -> bool {
+    let (mut binades, rng) = (BTreeSet::new(), &mut Rng::new(0, "outputs"));
+    let mut fits = |y: f64| {
+        if (y / format.ulp(y)).abs() % 2.0 == 1.0 {
+            binades.insert(format.ulp(y).to_bits());
+        }
+        !y.is_finite() || format.round(y) == y
+    };
+    let magnitudes = [1.0, 0.25, 4.0].into_iter().cycle().take(12);
+    let others = magnitudes.filter_map(|magnitude| near(call, magnitude, rng));
+    let all_fit = std::iter::once(call.clone())
+        .chain(others)
+        .all(|it| heights(&it).into_iter().all(&mut fits));
+    all_fit && binades.len() > 1
+}
+
+/// An input element on which the result depends: a random one, or else one found by bisection.
+fn element_that_matters(call: &Call<'_>, rng: &mut Rng) -> usize {
+    let matters = |range: &std::ops::Range<usize>| {
+        let changes = changes(call, |place| FAR * f64::from(range.contains(&place)));
+        changes.is_some_and(|changes| changes.iter().any(|&change| change != 0.0))
+    };
+    let mut range = 0..call.moving().map(|input| input.array.reals()).sum();
+    let drawn = rng.below(range.end);
+    if matters(&(drawn..drawn + 1)) {
+        return drawn;
+    }
+    while range.len() > 1 {
+        let middle = range.start + range.len() / 2;
+        range = if matters(&(range.start..middle)) {
+            range.start..middle
+        } else {
+            middle..range.end
+        };
+    }
+    range.start
+}
+
+/// The jumps of the outputs as one element moves, if they lie about an ulp of `format` apart.
+fn jumps_like(call: &Call<'_>, format: DType, rng: &mut Rng) -> Option<f64> {
+    /// An interval spans this many ulps, and a jump carries at least this share of its rise.
+    const ULPS: f64 = 4.0;
+    const SHARE: f64 = 1.0 / 12.0;
+    let element = element_that_matters(call, rng);
+    let along = |step: f64| changes(call, |place| step * f64::from(place == element));
+    let far = along(FAR)?;
+    let weights: Vec<f64> = far
+        .iter()
+        .map(|change| f64::from(*change != 0.0) * change.signum())
+        .collect();
+    let weighted = |values: Vec<f64>| -> Sum {
+        weights
+            .iter()
+            .zip(values)
+            .filter(|(w, _)| **w != 0.0)
+            .map(|(w, y)| w * y)
+            .collect()
+    };
+    let sample = |step| Some(weighted(along(step)?).total);
+    let length = ULPS * format.epsilon();
+    // The rounding of the next finer format is no jump.
+    let finer = if format.is_half() {
+        DType::F32
+    } else {
+        DType::F64
+    };
+    let rounding = 16.0 * finer.epsilon() * weighted(heights(call)).norm();
+    let least = (SHARE * weighted(far).total * length / FAR).max(rounding);
+    let slope = jumps::slope_between(&sample, 0.0, length, length / 64.0)?;
+    jumps::dense(&sample, slope, length, least)
+}
