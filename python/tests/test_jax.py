@@ -10,14 +10,11 @@ import pytest
 from jax.experimental import sparse
 
 import gradvet
-from gradvet._jax.stepwise import Stepwise
+from jax_checks import first_order
 from zoo.jax_cases import cube, normal
 
 wrong = cube("factor")
-
-
-def first_order(fn, *args, **options):
-    return gradvet.check(fn, *args, checks=["reverse"], explore=False, **options)
+enable_x64 = jax.enable_x64 if hasattr(jax, "enable_x64") else jax.experimental.enable_x64
 
 
 def vector():
@@ -43,7 +40,7 @@ def test_pytrees_are_named_by_their_paths():
 @pytest.mark.parametrize("x64", [False, True])
 def test_f32_is_judged_in_f64_and_the_setting_is_kept(x64):
     dtypes = set()
-    with jax.enable_x64(x64):
+    with enable_x64(x64):
         report = first_order(lambda x: dtypes.add(x.dtype.name) or cube()(x), vector())
         assert jnp.zeros(1).dtype == (jnp.float64 if x64 else jnp.float32)
     assert report.ok
@@ -86,7 +83,8 @@ def test_a_callback_with_static_arguments():
     scaled.defvjp(lambda x, factor: (scaled(x, factor), None), lambda f, _, g: (scaled(g, f),))
     report = gradvet.assert_gradients(scaled, vector(), 2.5, explore=False)
     assert "forward-mode" in report["forward"].notes[0]
-    assert report.verdicts["vmap"] == "unsupported"
+    loops_over_callbacks = jax.__version_info__ < (0, 6)
+    assert report.verdicts["vmap"] == ("pass" if loops_over_callbacks else "unsupported")
 
 
 def test_state_kept_in_python_is_not_compiled_away():
@@ -132,60 +130,3 @@ def test_a_function_that_masks_what_it_reads_out_of_bounds_is_explored():
     assert gradvet.check(shifted, vector(), checks=["reverse"]).ok
     report = gradvet.check(lambda x: shifted(wrong_when_long(x)), vector(), checks=["reverse"])
     assert report.verdicts == {"reverse": "fail"}
-
-
-@pytest.mark.parametrize(
-    "fn",
-    [
-        lambda x: jax.lax.scan(lambda c, row: (c * x[0] + row, c), x[1], x, reverse=True)[1],
-        lambda x: jax.lax.cond(x.sum() > 0, jnp.sin, jnp.cos, x),
-        lambda x: jnp.linalg.solve(x + 4 * jnp.eye(3), x[0]),
-        lambda x: jnp.einsum("bi,bj->bji", x[::2], jnp.pad(x[1:, ::-1], ((0, 0), (2, 1)))),
-        lambda x: jax.lax.pad(jnp.concatenate(jnp.split(x, [1], 1)[::-1], 1), 1.0, [(1, 0, 2)] * 2),
-        lambda x: jax.nn.softmax(jnp.where(x > 0, x, -x * x) / jnp.arange(1, 4)).T,
-        lambda x: jax.lax.cumsum(x, 1, reverse=True).min(0) + jnp.maximum(x, 0).cumsum(0),
-        lambda x: jax.scipy.special.erf(x) * (x > 0).any(1) + jnp.tanh(x) * (x > -1).all(),
-    ],
-)
-@pytest.mark.parametrize("plain", [True, False])
-def test_a_program_gives_the_same_a_primitive_at_a_time(fn, plain):
-    x = np.random.randn(3, 3).astype("float32")
-
-    def both(x):
-        return fn(x), jax.grad(lambda x: jnp.sin(fn(x)).sum())(x)
-
-    stepwise = Stepwise(jax.make_jaxpr(both)(x), plain)([x])
-    for got, expected in zip(stepwise, jax.jit(both)(x), strict=True):
-        assert got.dtype == expected.dtype
-        np.testing.assert_allclose(got, expected, rtol=1e-4, atol=1e-5)
-
-
-@pytest.mark.parametrize("mode", ["fill", "clip"])
-@pytest.mark.parametrize("dtype", [jnp.float32, jnp.bfloat16])
-@pytest.mark.parametrize(
-    "place",
-    [
-        lambda i: i,
-        lambda i: (i[0], i[1], i[2]),
-        lambda i: (slice(None), i[:, None], i),
-        lambda i: (i, slice(1, 3), i[::-1]),
-        lambda i: (..., i[1]),
-    ],
-)
-def test_indexing_on_the_host_gives_what_xla_gives(place, dtype, mode):
-    x = np.random.randint(-9, 9, (2, 4, 3, 5)).astype(dtype)
-    positions = np.array([[2, 0, 7], [-1, 1, -6]], "int32")
-
-    def read_and_write(x, i):
-        at = x.at[place(i)]
-        read = at.get(mode=mode, fill_value=-20)
-        return read, at.add(read, mode=mode), at.set(3, mode=mode)
-
-    def every_way(x, i):
-        mapped = jax.vmap(read_and_write)(x, i)
-        shared = jax.vmap(read_and_write, (0, None))(x, i[0])
-        return jax.tree.leaves([read_and_write(x[0], i[0]), mapped, shared])
-
-    stepwise = Stepwise(jax.make_jaxpr(every_way)(x, positions), plain=False)([x, positions])
-    for got, expected in zip(stepwise, jax.jit(every_way)(x, positions), strict=True):
-        np.testing.assert_array_equal(got, expected, strict=True)

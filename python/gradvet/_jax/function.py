@@ -1,6 +1,7 @@
 """A JAX function on flat arrays, as the checker's `Function`."""
 
 import contextlib
+import enum
 import functools
 import re
 from collections.abc import Callable, Sequence
@@ -12,7 +13,8 @@ import numpy as np
 
 from gradvet._arrays import LIBRARY_NAMES, elements, from_numpy
 from gradvet._function import Function, Stack, first_sentence
-from gradvet._jax.stepwise import QUICK_COMPILE, Stepwise
+from gradvet._jax.host_limits import is_divisible
+from gradvet._jax.stepwise import QUICK_COMPILE, OutOfBounds, Stepwise
 from gradvet._jax.transforms import Flat, apply
 from gradvet._native import Array, Unsupported
 
@@ -50,11 +52,6 @@ def x64(enabled: bool) -> contextlib.AbstractContextManager[Any]:
     return scope
 
 
-def is_key(value: object) -> bool:
-    """Whether `value` is a typed random key."""
-    return isinstance(value, jax.Array) and jnp.issubdtype(value.dtype, jax.dtypes.prng_key)
-
-
 def to_host(array: Array) -> np.ndarray[Any, Any]:
     """A copy of `array` in the dtype that JAX has for it."""
     if array.view is not None:
@@ -71,6 +68,18 @@ def to_array(value: Any) -> Array:
     return from_numpy(values, name)
 
 
+class Likeness(enum.Enum):
+    """What the inputs of a call have in common with the given ones."""
+
+    NONE = enum.auto()
+    SHAPES = enum.auto()
+    TYPES = enum.auto()
+    """The shapes and the dtypes."""
+
+
+Program = Callable[[list[Any]], Sequence[Any]]
+
+
 class JaxFunction(Function):
     """Traces `flat` once for each stack and shape, or runs it eagerly if it cannot be traced."""
 
@@ -80,7 +89,7 @@ class JaxFunction(Function):
         """Whether never to compile."""
         self.bounded = False
         """Whether a point at which the function reads out of bounds is outside its domain."""
-        self._programs: dict[object, Callable[..., Any]] = {}
+        self._programs: dict[object, Program] = {}
         self._untraceable: set[Stack] = set()
 
     def needs_x64(self, inputs: Sequence[Array]) -> bool:
@@ -91,9 +100,9 @@ class JaxFunction(Function):
         """The inputs of a compiled call, which go to the default device unless placed."""
         return values
 
-    def compiles_whole(self, stack: Stack, values: Sequence[Any]) -> bool:
-        """Whether a small call is compiled as one program, and not run a primitive at a time."""
-        return jax.default_backend() != "cpu"
+    def likeness(self, values: Sequence[Any]) -> Likeness:
+        """A call that is like the user's is left wholly to JAX."""
+        return Likeness.NONE
 
     def evaluate(self, stack: Stack, inputs: list[Array]) -> tuple[list[Array], list[str]]:
         values = list(map(to_host, inputs))
@@ -101,34 +110,59 @@ class JaxFunction(Function):
             return list(map(to_array, self._run(stack, values))), []
 
     def _run(self, stack: Stack, values: list[Any]) -> Sequence[Any]:
-        if self.eager or stack in self._untraceable:
-            f = functools.reduce(apply, stack, self.flat)
-            return f([jnp.array(value) for value in self.place(values)])
+        if self.eager or jax.config.jax_disable_jit or stack in self._untraceable:
+            return self._eagerly(stack, values)
         key = stack, *[(value.dtype, value.shape) for value in values]
+        if key in self._programs:
+            return self._programs[key](values)
         try:
-            if key not in self._programs:
-                self._programs[key] = self._program(stack, values)
-            return tuple(self._programs[key](values))
+            self._programs[key] = self._program(stack, values)
         except Exception as error:
-            if not self.may_run_eagerly(error):
+            # `jax.grad` takes more than `jax.jit` does, such as a loop up to an integer array.
+            if not needs_values(error) and self.likeness(values) is not Likeness.TYPES:
                 raise
+        else:
+            return self._programs[key](values)
+        results = self._eagerly(stack, values)
         self._untraceable.add(stack)
-        return self._run(stack, values)
+        return results
 
-    def _program(self, stack: Stack, values: list[Any]) -> Callable[..., Any]:
+    def _eagerly(self, stack: Stack, values: list[Any]) -> Sequence[Any]:
         f = functools.reduce(apply, stack, self.flat)
-        small = sum(value.size for value in values) <= _SMALL
-        if small and not self.compiles_whole(stack, values):
-            traced = jax.make_jaxpr(lambda xs: f(xs))(values)
-            plain = all(transform.kind == "tracked" for transform in stack)
-            return Stepwise(traced, plain, bounded=plain and self.bounded)
-        options = QUICK_COMPILE if small and jax.default_backend() == "cpu" else None
-        compiled = jax.jit(lambda xs: f(xs), compiler_options=options)
-        return lambda xs: compiled(self.place(xs))
+        return f([jnp.array(value) for value in self.place(values)])
 
-    def may_run_eagerly(self, error: Exception) -> bool:
-        """Whether a call that could not be compiled may work on concrete values."""
-        return needs_values(error)
+    def _program(self, stack: Stack, values: list[Any]) -> Program:
+        f = functools.reduce(apply, stack, self.flat)
+        likeness = self.likeness(values)
+        small = sum(value.size for value in values) <= _SMALL and jax.default_backend() == "cpu"
+        if likeness is Likeness.TYPES or not small:
+            return self._compiled(f, values, None)
+        whole = functools.cache(lambda: self._compiled(f, values, QUICK_COMPILE))
+        plain = all(transform.kind == "tracked" for transform in stack)
+        bounded = plain and self.bounded
+        if likeness is Likeness.SHAPES and not bounded:
+            return whole()
+        traced = jax.make_jaxpr(lambda xs: f(xs))(self.place(values))
+        if not is_divisible(traced):
+            return whole()
+        stepwise = functools.cache(lambda: Stepwise(traced, plain, bounded))
+
+        def program(xs: list[Any]) -> Sequence[Any]:
+            try:
+                results = stepwise()(xs)
+            except OutOfBounds:
+                raise
+            except Exception:
+                # Only JAX can say whether the function fails, or the interpreter.
+                return whole()(xs)
+            return results if likeness is Likeness.NONE else whole()(xs)
+
+        return program
+
+    def _compiled(self, f: Flat, values: list[Any], options: dict[str, Any] | None) -> Program:
+        lowered = jax.jit(lambda xs: list(f(xs))).lower(self.place(values))
+        compiled = lowered.compile(options)
+        return lambda xs: list(compiled(self.place(xs)))
 
     def refusal(self, error: Exception, stack: Stack) -> str | None:
         if stack and needs_values(error):

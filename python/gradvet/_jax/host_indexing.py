@@ -43,18 +43,20 @@ class _Windows:
 
 def kernel(name: str, params: Mapping[str, Any], inputs: Sequence[Any]) -> Kernel | None:
     """A gather, or a scatter that sets or adds, given the types of its arguments."""
-    sets = name == "scatter" and params["update_jaxpr"] is None
-    if (name not in ("gather", "scatter-add") and not sets) or not all(x.size for x in inputs):
+    if name not in ("gather", "scatter", "scatter-add") or not all(x.size for x in inputs):
         return None
     shape, batch, axes = inputs[0].shape, inputs[1].shape[:-1], params["dimension_numbers"]
     mode = params["mode"].name
+    if mode not in ("CLIP", "FILL_OR_DROP", "PROMISE_IN_BOUNDS"):
+        return None
     if name == "gather":
         fill = np.asarray(params["fill_value"], inputs[0].dtype) if "FILL" in mode else None
         return _gather(_Windows(shape, batch, params["slice_sizes"], axes), fill)
     extents = (inputs[2].shape[axis] for axis in axes.update_window_dims)
     single = (*axes.inserted_window_dims, *axes.operand_batching_dims)
     sizes = [1 if axis in single else next(extents) for axis in range(len(shape))]
-    return _scatter(_Windows(shape, batch, sizes, axes), np.put if sets else np.add.at, mode)
+    write: Kernel = np.put if name == "scatter" else np.add.at
+    return _scatter(_Windows(shape, batch, sizes, axes), write, mode)
 
 
 def _gather(windows: _Windows, fill: Any) -> Kernel:

@@ -50,7 +50,7 @@ def movement(name: str, params: Mapping[str, Any], outputs: Sequence[Any]) -> Ke
     match name:
         case "copy" | "stop_gradient":
             return lambda x: x
-        case "reshape" | "squeeze" if params.get("dimensions") is None or name == "squeeze":
+        case "reshape" | "squeeze":
             return lambda x: x.reshape(shape)
         case "transpose":
             return lambda x: x.transpose(params["permutation"])

@@ -1,5 +1,6 @@
 """Pieces of a script for JAX. They are copied into it."""
 
+import copy
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,6 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from gradvet._jax.flax_modules import merge_nnx, split_nnx
 from gradvet._script.steps import Flat, restricted
 
 
@@ -18,6 +20,12 @@ def moved(xs: list[Any], wrt: list[int], direction: list[Any], step: float) -> l
     for i, along in zip(wrt, direction, strict=True):
         xs[i] = (xs[i] + step * along).astype(xs[i].dtype)
     return xs
+
+
+def weak(x: Any) -> Any:
+    """`x`, made to take the dtype of the arrays that it meets, as a Python float does."""
+    convert = jax.lax.convert_element_type_p
+    return convert.bind(x, new_dtype=x.dtype, weak_type=True, sharding=None)
 
 
 def tracked(f: Flat, wrt: list[int]) -> Flat:
@@ -54,3 +62,23 @@ def forward(f: Flat, wrt: list[int], outputs: list[int]) -> Flat:
 
 def vmap(f: Flat, axes: list[int | None]) -> Flat:
     return lambda args: jax.vmap(lambda *xs: f(list(xs)), tuple(axes))(*args)
+
+
+def with_children(tree: Any, new: Sequence[Any]) -> Any:
+    """A pytree, with other values one level down."""
+    return jax.tree.unflatten(jax.tree.structure(tree, lambda part: part is not tree), new)
+
+
+def children(tree: Any) -> list[Any]:
+    return jax.tree.leaves(tree, lambda part: part is not tree)
+
+
+def with_parts(holder: Any, old: Sequence[Any], new: Sequence[Any]) -> Any:
+    """A copy of an object, with some of what it holds replaced."""
+    return copy.deepcopy(holder, {id(part): other for part, other in zip(old, new, strict=True)})
+
+
+def with_variables(module: Any, new: Sequence[Any]) -> Any:
+    """A copy of an nnx module, with other values for its parameters and then its state."""
+    structure, states = split_nnx(module)
+    return merge_nnx(structure, states, new)

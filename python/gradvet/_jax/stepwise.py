@@ -14,9 +14,13 @@ import numpy as np
 from jax.extend.core import Literal
 
 from gradvet._jax import control_flow, host_indexing, host_primitives
+from gradvet._jax.host_limits import guarded, knows_parameters
 from gradvet._jax.host_primitives import Kernel
 
-QUICK_COMPILE = {"xla_backend_optimization_level": 0, "xla_llvm_disable_expensive_passes": True}
+QUICK_COMPILE: dict[str, Any] = {
+    "xla_backend_optimization_level": 0,
+    "xla_llvm_disable_expensive_passes": True,
+}
 
 _CALLS = {"jit", "pjit", "closed_call", "remat2", "custom_jvp_call", "custom_vjp_call"}
 
@@ -30,6 +34,10 @@ _ELEMENTWISE = frozenset(
 )
 
 
+class OutOfBounds(IndexError):
+    """A program would read where JAX leaves the result undefined."""
+
+
 class _Step(NamedTuple):
     equation: Any
     inputs: list[int]
@@ -37,7 +45,7 @@ class _Step(NamedTuple):
 
 
 class Stepwise:
-    """A closed jaxpr as a function of NumPy arrays.
+    """A closed jaxpr that `is_divisible`, as a function of NumPy arrays.
 
     NumPy moves the data. Unless the program is the `plain` function, it also indexes, adds,
     multiplies and compares, which any machine does alike. Every other primitive runs in XLA.
@@ -109,18 +117,29 @@ def _on_host(value: Any, aval: Any) -> Any:
     return np.asarray(value, aval.dtype) if _is_numeric(aval) else value
 
 
+def _types(equation: Any) -> tuple[list[Any], list[Any]]:
+    return [atom.aval for atom in equation.invars], [atom.aval for atom in equation.outvars]
+
+
 def _kernel(equation: Any, plain: bool, bounded: bool) -> Kernel:
     name, params = equation.primitive.name, equation.params
-    inputs, outputs = ([atom.aval for atom in side] for side in (equation.invars, equation.outvars))
-    if all(map(_is_numeric, inputs + outputs)):
-        on_host = host_primitives.movement(name, params, outputs)
-        if on_host is None and not plain:
-            on_host = host_primitives.arithmetic(name, params, inputs, outputs)
-            on_host = on_host or host_indexing.kernel(name, params, inputs)
-        nested = functools.partial(Stepwise, plain=plain, bounded=bounded)
-        on_host = on_host or control_flow.kernel(equation, nested)
-        if on_host is not None:
-            return on_host
+    inputs, outputs = _types(equation)
+    in_xla = functools.partial(_in_xla, equation, bounded)
+    if not all(map(_is_numeric, inputs + outputs)) or not knows_parameters(name, params):
+        return in_xla()
+    if not plain:
+        computes = host_primitives.arithmetic(name, params, inputs, outputs)
+        computes = computes or host_indexing.kernel(name, params, inputs)
+        if computes is not None:
+            return guarded(name, inputs + outputs, computes, in_xla)
+    nested = functools.partial(Stepwise, plain=plain, bounded=bounded)
+    moves = host_primitives.movement(name, params, outputs)
+    return moves or control_flow.kernel(equation, nested) or in_xla()
+
+
+def _in_xla(equation: Any, bounded: bool) -> Kernel:
+    name, params = equation.primitive.name, equation.params
+    inputs, outputs = _types(equation)
     try:
         compiled = _shared(equation.primitive, tuple(params.items()))
     except TypeError:
@@ -151,7 +170,7 @@ def _gather_within_bounds(gather: Kernel, params: Mapping[str, Any], x: Any, sta
     axes = params["dimension_numbers"].start_index_map
     last = [x.shape[axis] - params["slice_sizes"][axis] for axis in axes]
     if np.any((starts < 0) | (starts > np.array(last))):
-        raise IndexError(f"an index is out of bounds for shape {x.shape}")
+        raise OutOfBounds(f"an index is out of bounds for shape {x.shape}")
     return gather(x, starts)
 
 

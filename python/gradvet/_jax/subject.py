@@ -3,179 +3,204 @@
 import contextlib
 import dataclasses
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from gradvet._arrays import DTYPE_NAMES, is_differentiable
+from gradvet._arrays import DTYPE_NAMES
 from gradvet._call import Call
-from gradvet._check import quiet
-from gradvet._function import Function, Input, Stack, Transform
-from gradvet._jax.function import JaxFunction, is_key, to_array, to_host
-from gradvet._jax.script import Origin
+from gradvet._function import Function, Input, Skipped, Stack, Transform
+from gradvet._jax import placement
+from gradvet._jax.function import JaxFunction, Likeness, to_host
+from gradvet._jax.given import Given
+from gradvet._jax.host_limits import is_divisible, programs
+from gradvet._jax.kinds import is_floating, is_key, is_number, is_ref
+from gradvet._jax.leaves import Leaves
+from gradvet._jax.results import Results
+from gradvet._jax.script import Origin, Side
 from gradvet._jax.stepwise import Stepwise
+from gradvet._jax.surroundings import Surroundings
 from gradvet._jax.transforms import apply
 from gradvet._native import Array, Unsupported
 from gradvet._random_state import RandomState, host_sources
-from gradvet._tree import Node, Tree, open_container
+from gradvet._warnings import quiet
 
 
 @contextlib.contextmanager
 def subject(call: Call, reference: Callable[..., Any] | None = None) -> Iterator["Subject"]:
-    """The function to check. On leaving, the random state is as it was."""
+    """The function to check. On leaving, all that it reaches is as it was."""
     __tracebackhide__ = True
     with contextlib.ExitStack() as undo:
-        arguments = _arguments(call)
-        checked = Subject(call, arguments, undo)
-        checked.origin = Origin(call, arguments, reference)
+        # The checker uses each key many times, and keeps its arrays on the host. Like all of
+        # JAX's scopes, these hold for this thread alone.
+        undo.enter_context(jax.debug_key_reuse(False))
+        undo.enter_context(jax.transfer_guard("allow"))
+        checked = Subject(Leaves(call), undo)
+        given = Given(checked.leaves)
+        checked.call_first(given.arrays(), given.arrays(with_floats=True))
+        trusted = None
         if reference is not None:
-            checked.reference = Subject(dataclasses.replace(call, fn=reference), arguments, undo)
+            trusted = Subject(Leaves(dataclasses.replace(call, fn=reference)), undo)
+            given.share_with(trusted.leaves)
+            trusted.call_first(*(given.for_reference(given.arrays(f)) for f in (False, True)))
         # Exploring meets NaNs on purpose.
-        with jax.debug_nans(False), jax.debug_infs(False):
-            yield checked
+        undo.enter_context(jax.debug_nans(False))
+        undo.enter_context(jax.debug_infs(False))
+        with quiet():
+            with checked.kept(), trusted.kept() if trusted else contextlib.nullcontext():
+                given.sort_floats(checked.outputs, trusted.outputs if trusted else None)
+            inputs = given.inputs()
+            checked.prepare(inputs, given.positions())
+            if trusted is not None:
+                trusted.prepare(inputs, given.positions(of_reference=True))
+        checked.reference = trusted
+        checked.skipped[:0] = given.skipped()
+        checked.origin = Origin(checked.side(), trusted.side() if trusted else None)
+        yield checked
 
 
 def takes_host_values(call: Call) -> bool:
-    """Whether the call has NumPy arrays or Python numbers to differentiate."""
-    return bool(_arguments(call).leaves)
-
-
-def _open(value: Any) -> Node | None:
-    """Opens a plain container, or a class that is registered as a pytree."""
-    if type(value) in (tuple, list, dict) or jax.tree_util.all_leaves([value]):
-        return open_container(value)
-    shape: Any
-    pairs, shape = jax.tree_util.tree_flatten_with_path(value, lambda child: child is not value)
-    if not pairs:
-        return None
-    steps = [jax.tree_util.keystr(path) for path, _ in pairs]
-    return Node(steps, [child for _, child in pairs], shape.unflatten)
-
-
-def _is_array(value: object) -> bool:
-    return isinstance(value, jax.Array | np.ndarray | np.generic)
-
-
-def _is_input(value: Any) -> bool:
-    """Whether the checker can hold `value`. A random key passes through, and so stays the same."""
-    if not _is_array(value) or isinstance(value, np.integer | np.bool_):
-        return False
-    raw_key = value.dtype == np.uint32 and value.shape[-1:] == (2,)
-    return value.dtype.name in DTYPE_NAMES and not raw_key
-
-
-def _arguments(call: Call) -> Tree:
-    """The arrays among the arguments; if none is floating, Python's floats too."""
-    sparse = call.arguments(lambda leaf: type(leaf).__module__.startswith(_SPARSE), _open)
-    if sparse.paths:
-        raise TypeError(
-            f"`{sparse.paths[0]}` is sparse: pass `.todense()` of it, and convert inside the "
-            "function"
-        )
-    arrays = call.arguments(_is_input, _open)
-    if any(jnp.issubdtype(leaf.dtype, jnp.inexact) for leaf in arrays.leaves):
-        return arrays
-    return call.arguments(lambda leaf: _is_input(leaf) or isinstance(leaf, float | complex), _open)
-
-
-_SPARSE = ("jax.experimental.sparse", "scipy.sparse")
+    """Whether the call has anything to differentiate, where no argument is itself a JAX array."""
+    leaves = Leaves(call)
+    found = any(is_floating(value) or is_number(value) for value in leaves.values)
+    return found or bool(leaves.locked_away())
 
 
 class Subject(JaxFunction):
-    """Calls the user's function on fresh arrays, with the same random state each time."""
+    """Calls the user's function on fresh arrays and modules, with the same random state."""
 
-    def __init__(self, call: Call, arguments: Tree, undo: contextlib.ExitStack) -> None:
-        __tracebackhide__ = True
+    origin: Origin
+
+    def __init__(self, leaves: Leaves, undo: contextlib.ExitStack) -> None:
         super().__init__(self._flat)
+        self.leaves = leaves
         self.reference: Function | None = None
-        self.origin = Origin(call, arguments)
-        self._call, self._arguments = call, arguments
-        for path, leaf in zip(arguments.paths, arguments.leaves, strict=True):
-            if isinstance(leaf, jax.core.Tracer):
-                raise TypeError(f"`{path}` is a tracer: check outside `jit`, `grad` and `vmap`")
-        given = [jnp.array(leaf) for leaf in arguments.leaves]
-        arrays = list(map(to_array, given))
-        differentiable = [is_differentiable(array.dtype) for array in arrays]
-        self.inputs = list(map(Input, arguments.paths, arrays, differentiable))
-        self._device = next((d for x in given if x.committed for d in x.devices()), None)
-        self._random = RandomState(host_sources(call.reachable()))
+        self.inputs: list[Input] = []
+        self.positions: Sequence[int] = ()
+        """The leaf that each input replaces."""
+        self._surroundings = Surroundings(leaves)
+        self.kept = self._surroundings.kept
+        undo.callback(self._surroundings.restore)
+        self.skipped: list[Skipped] = list(self._surroundings.skipped)
+        self._random = RandomState(host_sources(leaves.call.reachable()))
         undo.callback(self._random.restore)
-        self._output_names = self._results(given).paths
-        self._random.note_use()
+        self._home = None
+        self.first = Results(None)
+        """The results at the given input."""
         self._draws = False
-        with quiet():
-            self._look_around()
 
-    def _look_around(self) -> None:
-        """Learns whether the function draws random numbers, and whether it may be compiled."""
-        values = [to_host(given.array) for given in self.inputs]
-        self._draws = any(is_key(value) for value in self._call.reachable())
+    def call_first(
+        self, arrays: Mapping[int, jax.Array], with_floats: Mapping[int, jax.Array]
+    ) -> None:
+        """Calls the function as the user would, so that its exception comes through."""
+        __tracebackhide__ = True
         try:
-            shapes = jax.eval_shape(lambda xs: self._flat(xs), values)
-            self._draws = "random_bits" in _traced(self._flat, values)[0]
+            self._name_results(arrays)
+        except (AttributeError, TypeError):
+            if len(with_floats) == len(arrays):
+                raise
+            # `jax.grad` makes an array of a float, and the function may count on that.
+            self._name_results(with_floats)
+        # A generator of NumPy's is rewound for each call, and may be every thread's.
+        self._surroundings.takes_turns = bool(self._random.note_use())
+        self._home = placement.home([*self.leaves.contents, *self.first.arrays])
+        self.eager = self._surroundings.caches.in_use()
+
+    def _name_results(self, inputs: Mapping[int, jax.Array]) -> None:
+        __tracebackhide__ = True
+        with self.kept():
+            self.first = Results(self.leaves.run(inputs))
+
+    def outputs(self, inputs: Mapping[int, jax.Array]) -> list[jax.Array]:
+        """The results, with `inputs` for some leaves."""
+        self._random.rewind()
+        results = Results(self.leaves.run(inputs))
+        # A closure among the results shows what it depends on only under a transform.
+        self.skipped += [skipped for skipped in results.skipped if skipped not in self.skipped]
+        return [placement.gathered(y, self._home) for y in results.arrays]
+
+    def _flat(self, xs: Sequence[jax.Array]) -> list[jax.Array]:
+        return self.outputs(dict(zip(self.positions, xs, strict=True)))
+
+    def prepare(self, inputs: list[Input], positions: Sequence[int]) -> None:
+        """Learns whether the function draws random numbers, and whether it may be compiled."""
+        self.inputs, self.positions = inputs, positions
+        values = [to_host(given.array) for given in inputs]
+        if any(is_number(self.leaves.values[position]) for position in positions):
+            # What is computed from floats alone is an array only now.
+            self._name_results(dict(zip(positions, map(jnp.asarray, values), strict=True)))
+        self._draws = any(map(is_key, [*self.leaves.contents, *self.leaves.call.reachable()]))
+        if self.eager:
+            return
+        try:
+            traced = self._trace(self._flat, values)
         except Exception:
             self.eager = True
             return
-        self.bounded = _indexes_within_bounds(self._flat, values)
-        wrt = tuple(i for i, given in enumerate(self.inputs) if given.differentiable)
+        self._draws = "random_bits" in _text(traced)
+        self.bounded = _indexes_within_bounds(traced, values)
+        shapes = traced.out_avals
+        wrt = tuple(i for i, given in enumerate(inputs) if given.differentiable)
         outputs = tuple(i for i, y in enumerate(shapes) if jnp.issubdtype(y.dtype, jnp.inexact))
         gradient = apply(self._flat, Transform("reverse", wrt, outputs))
         values += [np.zeros(shapes[i].shape, shapes[i].dtype) for i in outputs]
         # Compiling would freeze any state that the function keeps in Python, and so hide it.
         with contextlib.suppress(Exception):
-            self.eager = _traced(gradient, values) != _traced(gradient, values)
+            first, second = (_fingerprint(self._trace(gradient, values)) for _ in range(2))
+            self.eager = first != second
 
-    def _results(self, xs: Sequence[jax.Array]) -> Tree:
-        __tracebackhide__ = True
-        self._random.rewind()
-        result = self._call.run(self._arguments.rebuild(xs))
-        return Tree([("output", result)], lambda y: _is_array(y) and not is_key(y), _open)
+    def side(self) -> Side:
+        """What a script needs of this function."""
+        return Side(self.leaves.call, self.positions, self.first)
 
-    def _flat(self, xs: Sequence[jax.Array]) -> list[jax.Array]:
-        return [jnp.asarray(y) for y in self._results(xs).leaves]
+    def _trace(self, f: Callable[..., Any], values: Sequence[Any]) -> Any:
+        """A fresh trace of `f`. It shows the Refs that are closed over, however deep."""
+        with self.kept():
+            traced = jax.make_jaxpr(functools.partial(f))(self.place(list(values)))
+        for program in programs(traced):
+            self._surroundings.keep(getattr(program, "consts", ()))
+        return traced
 
     def evaluate(self, stack: Stack, inputs: list[Array]) -> tuple[list[Array], list[str]]:
         pairs = zip(inputs, self.inputs, strict=False)
         if self._draws and any(array.dtype != given.array.dtype for array, given in pairs):
             raise Unsupported("a key gives other random numbers in another dtype")
-        return super().evaluate(stack, inputs)
+        with self.kept():
+            return super().evaluate(stack, inputs)
 
-    def compiles_whole(self, stack: Stack, values: Sequence[Any]) -> bool:
-        # The function and its first derivatives, as they are given, run as the user runs them.
-        pairs = zip(values, self.inputs, strict=False)
-        given = all(
-            (DTYPE_NAMES[value.dtype.name], value.shape)
-            == (own.array.dtype, tuple(own.array.shape))
-            for value, own in pairs
-        )
-        if self.bounded and not (given or stack):
-            return False
-        return (given and len(stack) <= 1) or super().compiles_whole(stack, values)
+    def likeness(self, values: Sequence[Any]) -> Likeness:
+        pairs = list(zip(values, (given.array for given in self.inputs), strict=False))
+        if any(list(value.shape) != given.shape for value, given in pairs):
+            return Likeness.NONE
+        same_dtypes = all(DTYPE_NAMES[value.dtype.name] == given.dtype for value, given in pairs)
+        return Likeness.TYPES if same_dtypes else Likeness.SHAPES
 
     def place(self, values: list[np.ndarray[Any, Any]]) -> Sequence[Any]:
-        return values if self._device is None else list(jax.device_put(values, self._device))
+        return values if self._home is None else list(jax.device_put(values, self._home))
 
     def output_name(self, index: int) -> str | None:
-        return self._output_names[index] if index < len(self._output_names) else None
+        return self.first.paths[index] if index < len(self.first.paths) else None
 
 
-def _indexes_within_bounds(f: Callable[..., Any], values: Sequence[Any]) -> bool:
-    """Whether `f` reads at positions, all in bounds. A resampler reads beyond, and masks that."""
-    traced = jax.make_jaxpr(functools.partial(f))(values)
-    if "gather" not in traced.jaxpr.pretty_print(use_color=False):
+def _indexes_within_bounds(traced: Any, values: Sequence[Any]) -> bool:
+    """Whether it reads at positions, all in bounds. A resampler reads beyond, and masks that."""
+    if "gather" not in _text(traced) or not is_divisible(traced):
         return False
     try:
         Stepwise(traced, plain=True, bounded=True)(values)
-    except IndexError:
+    except Exception:
         return False
     return True
 
 
-def _traced(f: Callable[..., Any], values: Sequence[Any]) -> tuple[str, list[bytes]]:
-    """The program and the constants of a fresh trace of `f`."""
-    traced = jax.make_jaxpr(functools.partial(f))(values)
-    constants = [np.asarray(c).tobytes() for c in traced.consts if not is_key(c)]
-    return traced.jaxpr.pretty_print(use_color=False), constants
+def _text(traced: Any) -> str:
+    return str(traced.jaxpr.pretty_print(use_color=False))
+
+
+def _fingerprint(traced: Any) -> tuple[str, list[bytes]]:
+    """The program and its constants."""
+    constants = [c for c in traced.consts if not (is_key(c) or is_ref(c))]
+    return _text(traced), [np.asarray(c).tobytes() for c in constants]
