@@ -4,7 +4,8 @@
 //! A few projections show that of most right functions at once. Otherwise the entries are compared
 //! one by one, and a call that is too close to decide is inconclusive.
 
-use super::derivative::{Effort, Jacobian, precise_point, refuted};
+use super::derivative::{Effort, refuted};
+use super::jacobian::Jacobian;
 use super::judgement::{Fault, Judgement};
 use super::plan::Plan;
 use super::purity::repeatable_within;
@@ -150,7 +151,7 @@ impl<'a> Gradcheck<'_, 'a> {
     }
 
     fn entry_by_entry(&self, call: &Call<'_>, mode: Mode, rng: &mut Rng) -> Judgement {
-        let precise = precise_point(&self.plan.profile, call, mode, rng);
+        let precise = Point::precise(&self.plan.profile, call, mode, rng);
         let point = Point::as_given(&self.plan.profile, call).with_values_of(&precise);
         let (mut doubtful, mut tested) = (false, 0);
         for (from, input) in call.moving().enumerate() {
@@ -186,11 +187,7 @@ impl<'a> Gradcheck<'_, 'a> {
                         axis_direction(&point, from, column),
                         point.unit_weights(to, row),
                     );
-                    let projection = Projection {
-                        mode,
-                        direction: &direction,
-                        weights: &weights,
-                    };
+                    let projection = Projection::new(mode, &direction, &weights);
                     if let Ruling::Disagree(refutation) = test(&point, projection, rng) {
                         let fault = refuted(&point, projection, &refutation);
                         if self.is_beyond(&fault) {

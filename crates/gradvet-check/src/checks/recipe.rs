@@ -1,6 +1,6 @@
 //! A recipe for one call and the claim that it must keep, which fits any point.
 
-use super::derivative::{Effort, examine};
+use super::derivative::{Effort, Examination};
 use super::judgement::Judgement;
 use super::{agreement, purity};
 use crate::eval::{Call, Request};
@@ -379,14 +379,19 @@ pub(super) fn differentiate(
     rng: &mut Rng,
 ) -> Vec<Judgement> {
     // Where a derivative is not finite there is nothing to differentiate; its own check judges it.
-    match draft(base, steps, fill, rng)
-        .and_then(|mut draft| draft.call())
-        .and_then(|call| {
-            Some(call)
-                .filter(|it| it.non_finite_share() <= base.non_finite_share())
-                .ok_or_else(inapplicable)
-        }) {
-        Ok(call) => examine(profile, &call, modes, effort, rng),
+    let applies = |it: &Call<'_>| {
+        !it.wrt.is_empty()
+            && !it.varying.is_empty()
+            && it.non_finite_share() <= base.non_finite_share()
+    };
+    let call = draft(base, steps, fill, rng).and_then(|mut draft| draft.call());
+    match call.and_then(|it| Some(it).filter(applies).ok_or_else(inapplicable)) {
+        Ok(ref call) => Examination {
+            profile,
+            call,
+            effort,
+        }
+        .judge(modes, rng),
         Err(error) => modes
             .iter()
             .map(|_| Judgement::of_refusal(error.clone()))

@@ -1,14 +1,14 @@
 //! Makes the call of a stored finding again. The finding comes from a file, so nothing in it is trusted.
 
 use super::agreement;
-use super::derivative;
-use super::judgement::Judgement;
+use super::derivative::{failed, in_dtypes_of, refuted};
+use super::judgement::{Fault, Judgement};
 use super::plan::Plan;
 use super::recipe::{Recipe, keeps};
 use super::tally::{Checked, Tally};
 use crate::eval::{Call, Request, Session, View};
-use crate::model::{Array, Check, Claim, Error, Finding, Mode, Probe, Rng, Transform};
-use crate::oracle::Profile;
+use crate::model::{Array, Check, Claim, Error, Finding, Mode, Probe, Rng, Transform, Verdict};
+use crate::oracle::{self, Parts, Point, Profile, Projection, Ruling, Unresolved};
 
 /// No check nests more transforms than this.
 const MOST_TRANSFORMS: usize = 8;
@@ -75,6 +75,58 @@ fn fits(probe: &Probe, call: &Call<'_>) -> bool {
         && same(&probe.weights, call.seed_templates(Mode::Reverse))
 }
 
+/// Judges the one projection that a finding stored.
+fn judge_probe(
+    profile: &Profile<'_>,
+    call: &Call<'_>,
+    mode: Mode,
+    probe: &Probe,
+    rng: &mut Rng,
+) -> Judgement {
+    /// Where a fault can only just be seen, as at a tie in half precision, it may need more looks.
+    const LOOKS: usize = 4;
+    let parts =
+        |arrays: &[Array]| -> Parts { arrays.iter().map(|it| it.values().into_owned()).collect() };
+    let (direction, weights) = (parts(&probe.direction), parts(&probe.weights));
+    let (point, projection) = (
+        Point::precise(profile, call, mode, rng),
+        Projection::new(mode, &direction, &weights),
+    );
+    if let Err(failure) = point.derivative(mode, projection.seed()) {
+        return failed(&point, mode, projection.seed(), failure);
+    }
+    let mut ruling = oracle::refute_projection(&point, projection, rng)
+        .map_or(Ruling::Unresolved(Unresolved::Noisy), Ruling::Disagree);
+    for _ in 0..LOOKS {
+        ruling = match ruling {
+            Ruling::Disagree(_) => break,
+            Ruling::Agree(it) if it.gap() <= it.tolerance() / 4.0 => break,
+            _ => oracle::test(&point, projection, rng),
+        };
+    }
+    match ruling {
+        Ruling::Disagree(it) => in_dtypes_of(call, mode, refuted(&point, projection, &it)),
+        Ruling::Agree(_) | Ruling::Unresolved(Unresolved::Kink) => Judgement::agreed(),
+        Ruling::Unresolved(reason) => {
+            Judgement::Unresolved(format!("The derivative could not be judged: {reason}"))
+        }
+    }
+}
+
+/// Makes the call of a finding that was about an error, a shape or a dtype, and not about a number.
+fn judge_call(call: &Call<'_>, mode: Mode, request: &Request<'_>) -> Judgement {
+    match request
+        .eval()
+        .map(|got| call.signature_mismatch(mode, &got))
+    {
+        Ok(None) => Judgement::agreed(),
+        Ok(Some(what)) => {
+            Judgement::Fault(Fault::new(request, Claim::Differences, Verdict::Fail, what))
+        }
+        Err(error) => Judgement::of_error(request, Claim::Differences, error),
+    }
+}
+
 fn judge(
     profile: &Profile<'_>,
     request: &Request<'_>,
@@ -89,10 +141,10 @@ fn judge(
                 .ok_or_else(|| damaged("the function has no such derivative on its inputs"))?;
             match probe {
                 Some(probe) if fits(probe, &call) => {
-                    Ok(derivative::replay(profile, &call, mode, probe, rng))
+                    Ok(judge_probe(profile, &call, mode, probe, rng))
                 }
                 Some(_) => Err(damaged("its direction and weights do not fit the function")),
-                None => Ok(derivative::replay_call(&call, mode, request)),
+                None => Ok(judge_call(&call, mode, request)),
             }
         }
         (claim, _) => {

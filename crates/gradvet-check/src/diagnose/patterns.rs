@@ -1,10 +1,10 @@
 //! Causes that show as a pattern in the Jacobian.
 
-use crate::checks::{Jacobian, precise_point};
+use crate::checks::Jacobian;
 use crate::eval::Call;
 use crate::model::{Array, Cause, Comparison, DType, Mode, Number, Rng};
 use crate::numerics::typical;
-use crate::oracle::Profile;
+use crate::oracle::{Point, Profile};
 use std::ops::Range;
 
 /// A cause, and what to tell the reader of it.
@@ -57,7 +57,7 @@ impl<'j> Block<'j> {
             places_around(input.1, x.reals()),
             places_around(output.1, y.reals()),
         );
-        let point = precise_point(profile, call, mode, rng);
+        let point = Point::precise(profile, call, mode, rng);
         let jacobian = Jacobian::measure(&point, &point, mode, (from, columns), (to, rows))?;
         let usual = typical(&jacobian.expected);
         let tolerance = |(error, expected): (&f64, &f64)| {

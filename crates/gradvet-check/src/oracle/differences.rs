@@ -1,10 +1,10 @@
 //! The slopes of all outputs along one direction, and their cheap comparison with a derivative.
 
 use super::direction::direction_bits;
-use super::point::{Parts, Point, Projection};
+use super::point::{Parts, Point, Projection, dot};
 use super::residual::Residual;
 use super::tolerance;
-use crate::model::{Array, DType, Rng, mix};
+use crate::model::{Array, DType, Mode, Rng, mix};
 use crate::numerics::richardson::{self, Estimate, Levels};
 use crate::numerics::{Sum, typical};
 use std::ops::Range;
@@ -183,6 +183,10 @@ impl Differences {
         }
     }
 
+    pub fn projection<'p>(&'p self, mode: Mode, weights: &'p Parts) -> Projection<'p> {
+        Projection::new(mode, &self.direction, weights)
+    }
+
     /// The output that a row belongs to, and its places there.
     pub fn span(&self, row: usize) -> (usize, Range<usize>) {
         (self.rows[row].part, self.rows[row].places.clone())
@@ -274,15 +278,18 @@ impl Differences {
         pairs.map(|(weight, it)| weight * of(it)).collect()
     }
 
-    /// `analytic` beside the weighted slopes, and its gap in units of what is above suspicion.
+    /// The derivative `got` beside the weighted slopes, and its gap in units of what is above suspicion.
     /// That is relative to the largest term, so that one wrong entry among many stands out.
     pub fn residual(
         &self,
         point: &Point<'_>,
-        projection: Projection<'_>,
+        mode: Mode,
         row_weights: &[f64],
-        analytic: Sum,
+        got: &[Array],
     ) -> (Residual, f64) {
+        let weights = self.weights(point, mode.pick(&[], row_weights));
+        let projection = self.projection(mode, &weights);
+        let analytic = dot(projection.other(), got);
         let expected = self.terms(row_weights).total;
         let error = MARGIN * self.weighted(row_weights, |it| it.error).norm();
         let (relative, size) = (
@@ -295,6 +302,7 @@ impl Differences {
             expected,
             error,
             rounding: relative * size + underflow,
+            at_kink: false,
         };
         let sharp = (relative * analytic.largest + 4.0 * point.demanded.epsilon() * size)
             .min(relative * size);

@@ -6,7 +6,7 @@ use crate::model::{Array, DType, Input, Rng, binade, mix, signed};
 use std::collections::HashSet;
 
 /// The length on which each element of an input is moved.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) enum Scaling {
     /// Its magnitude, or the typical one if that is more. A wrong entry then weighs enough
     /// wherever it is.
@@ -29,7 +29,7 @@ pub(super) fn direction_bits(format: DType) -> u32 {
 
 /// The direction whose elements are `factor(part, place, value)` times their lengths, in the
 /// inputs that are `chosen`.
-pub(crate) fn direction(
+fn direction(
     point: &Point<'_>,
     scaling: Scaling,
     chosen: impl Fn(usize) -> bool,
@@ -67,6 +67,15 @@ pub(crate) fn direction(
         along
     };
     point.judged.moving().enumerate().map(along).collect()
+}
+
+pub(crate) fn random_direction(
+    point: &Point<'_>,
+    scaling: Scaling,
+    chosen: impl Fn(usize) -> bool,
+    rng: &mut Rng,
+) -> Parts {
+    direction(point, scaling, chosen, |_, _, _| rng.signed())
 }
 
 /// A direction that keeps zeros zero and ties tied, and round numbers too if asked. Many functions

@@ -2,7 +2,7 @@
 //! Clarke's generalised gradient. That can be more than the two one-sided slopes: the median of
 //! equal numbers has slope 0 on both sides along each, and yet any one may get the whole gradient.
 
-use super::direction::{Scaling, direction, parted};
+use super::direction::{Scaling, parted, random_direction};
 use super::line::Line;
 use super::point::{Parts, Point, Projection};
 use super::slope::Slope;
@@ -29,7 +29,8 @@ pub(super) fn smoothness_along(line: &Line<'_, '_>, rng: &mut Rng) -> (Smoothnes
     // A slope that never settles, as that of x·ln|x| at 0, has residuals beyond rounding.
     let Window { kink, error, .. } = slope.best;
     let settles = || {
-        !slope.best.is_rough() || error <= tolerance::repeatable_noise(format) * line.far_slope()
+        !slope.best.is_rough()
+            || error <= tolerance::repeatable_noise(format) * line.far_slope().unwrap_or(0.0)
     };
     let smooth = kink == 0.0 && slope.first.kink == 0.0 && settles();
     (
@@ -46,7 +47,7 @@ pub(super) fn smoothness_along(line: &Line<'_, '_>, rng: &mut Rng) -> (Smoothnes
 pub(super) fn smoothness(point: &Point<'_>, weights: &Parts, rng: &mut Rng) -> Smoothness {
     const DIRECTIONS: usize = 3;
     let along = |_| {
-        let direction = direction(point, Scaling::Relative, |_| true, |_, _, _| rng.signed());
+        let direction = random_direction(point, Scaling::Relative, |_| true, rng);
         smoothness_along(&Line::new(point, &direction, weights), rng).0
     };
     (0..DIRECTIONS)

@@ -1,7 +1,7 @@
 //! One projection of the function along one line, as a scalar function of the step.
 
 use super::ordinary::scale;
-use super::point::{Parts, Point, support};
+use super::point::{Parts, Point, Projection, dot, support};
 use super::tolerance;
 use crate::model::{Array, Input, Rng};
 use crate::numerics::window::Window;
@@ -59,10 +59,14 @@ impl<'p, 'a> Line<'p, 'a> {
             unit,
             reach: median(reaches).max(unit),
             limit,
-            height: super::point::dot(weights, &center).norm(),
+            height: dot(weights, &center).norm(),
             longest: largest(direction.iter().flatten()),
             moving,
         }
+    }
+
+    pub fn of(point: &'p Point<'a>, projection: Projection<'p>) -> Self {
+        Self::new(point, projection.direction, projection.weights)
     }
 
     /// The narrowest window whose samples are distinct.
@@ -132,11 +136,13 @@ impl<'p, 'a> Line<'p, 'a> {
     }
 
     /// The steeper of the secants out to an eighth of the reach: the scale of the function's slopes.
-    pub fn far_slope(&self) -> f64 {
+    pub fn far_slope(&self) -> Option<f64> {
         let step = (self.reach / 8.0).min(self.limit / 2.0);
-        let secants =
-            [step, -step].map(|step| self.rise(&self.at(step)).map_or(0.0, |rise| rise / step));
-        largest(&secants)
+        let secant = |step: f64| Some((self.rise(&self.at(step))? / step).abs());
+        secant(step)
+            .into_iter()
+            .chain(secant(-step))
+            .reduce(f64::max)
     }
 
     /// The fit of fresh samples across `[-width, width]`. The values are known to have `jump`s of

@@ -19,13 +19,15 @@ mod residual;
 mod slope;
 mod staircase;
 pub(crate) mod tolerance;
+mod zero;
 
 pub(crate) use comparison::{Agreement, Pair, relative_gap};
 pub(crate) use differences::{Differences, Weighting};
-pub(crate) use direction::{Scaling, axis_direction, direction, tie_keeping_direction};
+pub(crate) use direction::{Scaling, axis_direction, random_direction, tie_keeping_direction};
 pub(crate) use kinks::{has_special_values, outlying_entry};
 pub(crate) use non_finite::{refute_non_finite, refute_projection};
 pub(crate) use point::{Failure, Parts, Point, Projection, dot, restricted, support};
 pub(crate) use profile::Profile;
-pub(crate) use projection::{is_rounding_noise, test};
+pub(crate) use projection::test;
 pub(crate) use residual::{Refutation, Residual, Ruling, Unresolved};
+pub(crate) use zero::{is_flat, is_level, is_rounding_noise};

@@ -5,8 +5,8 @@ use super::comparison::{Pair, relative_gap};
 use super::profile::Profile;
 use super::tolerance;
 use crate::eval::{Call, Request};
-use crate::model::{Array, Backward, CallError, DType, Input, Mode, Rng, arrays, same_shapes};
-use crate::numerics::{Sum, largest};
+use crate::model::{Array, Backward, CallError, DType, Mode, Rng, arrays, same_shapes};
+use crate::numerics::Sum;
 
 /// Real numbers for each differentiated input, or for each differentiated output.
 /// An empty part stands for zeros.
@@ -21,6 +21,14 @@ pub(crate) struct Projection<'p> {
 }
 
 impl<'p> Projection<'p> {
+    pub fn new(mode: Mode, direction: &'p Parts, weights: &'p Parts) -> Self {
+        Self {
+            mode,
+            direction,
+            weights,
+        }
+    }
+
     /// The half that the library is given.
     pub fn seed(&self) -> &'p Parts {
         self.mode.pick(self.weights, self.direction)
@@ -59,19 +67,7 @@ pub(crate) struct Point<'a> {
 impl<'a> Point<'a> {
     fn new(profile: &Profile<'_>, call: Call<'a>, working: DType) -> Self {
         let format = call.format().coarser(working);
-        // If the function casts its inputs, it is the same function of the numbers that it sees.
-        let snapped = (format != call.format()).then(|| {
-            let snap = |input: &Input| match input.differentiable {
-                true => input.mapped(|_, x| format.round(x)).array,
-                false => input.array.clone(),
-            };
-            let snapped = call.at(&call.inputs.iter().map(snap).collect::<Vec<_>>())?;
-            let same = snapped
-                .results()
-                .zip(call.results())
-                .all(|(a, b)| a.same_values(b));
-            same.then_some(snapped)
-        });
+        let snapped = (format != call.format()).then(|| snapped(&call, format));
         let (grid, call) = snapped
             .flatten()
             .map_or((DType::F64, call), |it| (format, it));
@@ -138,6 +134,13 @@ impl<'a> Point<'a> {
         ))
     }
 
+    /// The most precise point at which the derivative of `call` can be judged.
+    pub fn precise(profile: &Profile<'_>, call: &Call<'a>, mode: Mode, rng: &mut Rng) -> Self {
+        let wide = Self::wide(profile, call, rng).map(|(point, _)| point);
+        let wide = wide.filter(|it| it.derivative(mode, &it.zeros(mode)).is_ok());
+        wide.unwrap_or_else(|| Self::own(profile, call, rng))
+    }
+
     /// The same function at another point, if its outputs have the same shapes there.
     pub(super) fn at(&self, point: &[Array]) -> Option<Self> {
         Some(Self {
@@ -175,6 +178,18 @@ impl<'a> Point<'a> {
         let outputs = self.valued.view.eval(point).ok()?;
         let picked = self.valued.varying.iter().map(|&at| outputs[at].clone());
         same_shapes(&outputs, &self.valued.outputs).then(|| picked.collect())
+    }
+
+    /// A seed of zeros.
+    pub fn zeros(&self, mode: Mode) -> Parts {
+        vec![Vec::new(); mode.pick(&self.judged.varying, &self.judged.wrt).len()]
+    }
+
+    /// A random weight on each output element that is finite.
+    pub fn random_weights(&self, rng: &mut Rng) -> Parts {
+        let mut weight = |y: &f64| f64::from(y.is_finite()) * rng.signed();
+        let of_output = |y: &Array| y.values().iter().map(&mut weight).collect();
+        self.valued.results().map(of_output).collect()
     }
 
     /// A weight of 1 on one real number of one output.
@@ -246,45 +261,24 @@ impl<'a> Point<'a> {
         self.format.min_positive() * factors.norm()
     }
 
-    /// The projection's inputs, moved by an eighth of their size or of 1, change none of its outputs.
-    pub fn is_flat_far_out(&self, projection: Projection<'_>) -> bool {
-        let longest = largest(projection.direction.iter().flatten());
-        let is_flat = |far: Vec<Array>| {
-            let mut outputs = far
-                .iter()
-                .zip(self.valued.results())
-                .zip(projection.weights);
-            outputs
-                .all(|((far, near), weights)| weights.is_empty() || far.values() == near.values())
-        };
-        let at = |step: f64| {
-            self.values(&self.moved(
-                &self.origin(),
-                projection.direction,
-                step / longest.min(1.0),
-            ))
-        };
-        [0.125, -0.125]
-            .into_iter()
-            .all(|step| at(step).is_some_and(is_flat))
-    }
-
-    /// Whether a slope of this size is nothing beside the projection's values, or beside a slope of 1.
-    pub fn is_negligible(&self, projection: Projection<'_>, slope: f64) -> bool {
-        let outputs: Vec<Array> = self.valued.results().cloned().collect();
-        let [direction, weights] =
-            [projection.direction, projection.weights].map(|it| largest(it.iter().flatten()));
-        slope
-            <= tolerance::repeatable_noise(self.value_format)
-                * dot(projection.weights, &outputs)
-                    .norm()
-                    .max(direction * weights)
-    }
-
     /// The relative error that the analytic derivative may have.
     pub fn relative_tolerance(&self) -> f64 {
         tolerance::relative(self.demanded)
     }
+}
+
+/// The call at the nearest numbers of `format`, if the function casts its inputs to those anyway.
+fn snapped<'a>(call: &Call<'a>, format: DType) -> Option<Call<'a>> {
+    let mut point = arrays(&call.inputs);
+    for &at in &call.wrt {
+        point[at] = call.inputs[at].mapped(|_, x| format.round(x)).array;
+    }
+    let is_same = |it: &Call<'_>| {
+        it.results()
+            .zip(call.results())
+            .all(|(a, b)| a.same_values(b))
+    };
+    call.at(&point).filter(is_same)
 }
 
 /// `other`, differentiated as `call` is, if it computes what `call` does. Also gives the largest

@@ -5,9 +5,10 @@ use super::kinks::{
     Smoothness, analytic_nearby, may_be_subgradient, scatters_off_kinks, smoothness,
 };
 use super::line::Line;
-use super::point::{Parts, Point, Projection, dot, support};
+use super::point::{Parts, Point, Projection, dot};
 use super::residual::{Refutation, Residual, Ruling, Unresolved};
 use super::slope::Slope;
+use super::tolerance::COARSEST_RESOLUTION;
 use crate::eval::Request;
 use crate::model::{Array, Input, Rng, same_shapes};
 use crate::numerics::window::Window;
@@ -18,7 +19,7 @@ const DIGITS: f64 = 1e-9;
 
 /// Compares one projection of the derivative with differences.
 pub(crate) fn test(point: &Point<'_>, projection: Projection<'_>, rng: &mut Rng) -> Ruling {
-    let line = Line::new(point, projection.direction, projection.weights);
+    let line = Line::of(point, projection);
     let got = point.derivative(projection.mode, projection.seed()).ok();
     let analytic = got.as_ref().map(|got| dot(projection.other(), got));
     let (Some(got), Some(analytic)) = (got, analytic.filter(|it| it.total.is_finite())) else {
@@ -30,6 +31,7 @@ pub(crate) fn test(point: &Point<'_>, projection: Projection<'_>, rng: &mut Rng)
         expected: window.slope,
         error: window.radius(),
         rounding: relative * analytic.norm().max(window.slope.abs()) + underflow,
+        at_kink: window.error < COARSEST_RESOLUTION * window.kink,
     };
     let precision =
         |it: &Window| (0.25 * relative * it.slope.abs()).max(DIGITS * residual(it).gap());
@@ -42,19 +44,13 @@ pub(crate) fn test(point: &Point<'_>, projection: Projection<'_>, rng: &mut Rng)
     };
     let window = slope.best;
     if misses(&window).is_none() {
-        return Ruling::Agree(residual(&window), window);
+        return Ruling::Agree(residual(&window));
     }
     // A gap must show in fresh samples too.
     match line.window(window.width, slope.jump, 0.0, rng) {
         Some(again) if misses(&again).is_some() => {}
         Some(again) => {
-            return Ruling::Agree(
-                Residual {
-                    error: window.radius().max(again.radius()),
-                    ..residual(&again)
-                },
-                again,
-            );
+            return Ruling::Agree(residual(&again));
         }
         None => return Ruling::Unresolved(Unresolved::Noisy),
     }
@@ -123,7 +119,7 @@ impl Sides for Gap<'_, '_> {
 }
 
 impl Gap<'_, '_> {
-    fn settle(&self, residual: Residual, slope: &Slope, rng: &mut Rng) -> Ruling {
+    fn settle(&self, mut residual: Residual, slope: &Slope, rng: &mut Rng) -> Ruling {
         let (line, point, window) = (self.line, self.line.point, slope.best);
         let got = residual.analytic.total;
         // The other entries of the derivative, and the values themselves, show how large its terms are.
@@ -166,14 +162,9 @@ impl Gap<'_, '_> {
             budget.cancellation(rng);
         }
         budget.narrower_rounding(rng);
+        residual.rounding = budget.suspects[0].rounding;
         if budget.is_met() {
-            return Ruling::Agree(
-                Residual {
-                    rounding: budget.suspects[0].rounding,
-                    ..residual
-                },
-                window,
-            );
+            return Ruling::Agree(residual);
         }
         let outruns = (got * spacing / line.longest).abs() > slope.first.rise;
         if is_coarse
@@ -228,44 +219,4 @@ impl Gap<'_, '_> {
             false => disagree(at_kink),
         }
     }
-}
-
-/// Whether an analytic projection is nothing but rounding noise, as the gradient of a bias before
-/// a batch norm is: it changes by its own size when the seed is rounded anew.
-pub(crate) fn is_rounding_noise(
-    point: &Point<'_>,
-    projection: Projection<'_>,
-    rng: &mut Rng,
-) -> bool {
-    const ROUNDS: usize = 8;
-    let terms = |factor: f64| {
-        let seed: Parts = projection
-            .seed()
-            .iter()
-            .map(|part| part.iter().map(|it| it * factor).collect())
-            .collect();
-        let got = point.derivative(projection.mode, &seed).ok()?;
-        let got: Vec<_> = got.iter().map(Array::values).collect();
-        let other = projection.other();
-        Some(
-            support(other)
-                .map(|(part, at)| other[part][at] * got[part][at] / factor)
-                .collect::<Vec<f64>>(),
-        )
-    };
-    let Some(first) = terms(1.0) else {
-        return false;
-    };
-    let size = first.iter().copied().collect::<Sum>().norm();
-    let changes = |other: Vec<f64>| {
-        3.0 * other
-            .iter()
-            .zip(&first)
-            .map(|(a, b)| a - b)
-            .collect::<Sum>()
-            .norm()
-            >= size
-    };
-    size <= point.underflow(projection)
-        || (0..ROUNDS).any(|_| terms(rng.uniform(0.6, 1.0)).is_some_and(changes))
 }

@@ -12,6 +12,8 @@ pub(crate) struct Residual {
     pub error: f64,
     /// The error that the analytic side may have.
     pub rounding: f64,
+    /// Whether the error is mostly that of a kink, which was measured well.
+    pub at_kink: bool,
 }
 
 impl Residual {
@@ -25,8 +27,7 @@ impl Residual {
 }
 
 pub(crate) enum Ruling {
-    /// The gap is within the budget. The window is the one that gave the difference.
-    Agree(Residual, Window),
+    Agree(Residual),
     Disagree(Refutation),
     Unresolved(Unresolved),
 }
@@ -41,14 +42,16 @@ pub(crate) struct Refutation {
 }
 
 /// Why differences say nothing of a derivative.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum Unresolved {
-    /// The function jumps, has a pole, or ends at the point.
+    #[error("the function jumps, has a pole or ends at this input. Give another one.")]
     Singular,
-    /// It has a kink, and the derivative may be a subgradient.
+    /// The derivative may be a subgradient.
+    #[error("the function has a kink at this input. Give another one.")]
     Kink,
-    /// The numbers of its format lie too far apart to follow it.
+    #[error("the numbers of its dtype lie too far apart here. Give a smaller input.")]
     Aliased,
-    /// Its values are too noisy.
+    #[default]
+    #[error("rounding hides it. Another input, or a reference in a wider dtype, may help.")]
     Noisy,
 }

@@ -104,7 +104,7 @@ fn first_window(line: &Line<'_, '_>, rng: &mut Rng) -> Option<Window> {
     let mut window = line.window(line.narrowest(), 0.0, 0.0, rng)?;
     // No polynomial fits `x·|x|`, however narrow the window, but its misfit vanishes with the width.
     if window.jump > 0.0 || window.kink > 0.0 || window.is_rough() {
-        let negligible = tolerance::relative(format) * line.far_slope();
+        let negligible = tolerance::relative(format) * line.far_slope().unwrap_or(0.0);
         if window.rise <= negligible * window.width {
             return Some(Window {
                 error: window.radius(),

@@ -4,6 +4,7 @@ mod arrays;
 mod diagnoses;
 mod findings;
 mod gradcheck;
+mod layers;
 mod resolution;
 mod set_up;
 mod toy;

@@ -6,7 +6,8 @@
 
 use crate::checks::judgement::{Bound, Resolution};
 use crate::numerics::Sum;
-use crate::oracle::{Residual, Scaling};
+use crate::oracle::{Residual, Scaling, Unresolved};
+use std::collections::BTreeMap;
 
 /// The most directions of one kind that are drawn.
 pub(super) const MOST_DRAWS: usize = 8;
@@ -21,10 +22,17 @@ fn margin(draws: usize) -> f64 {
 }
 
 /// How the differences of a projection were taken.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) struct Method {
-    pub scaling: Scaling,
-    pub careful: bool,
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Method {
+    Tableau(Scaling),
+    Careful(Scaling),
+}
+
+impl Method {
+    pub fn scaling(self) -> Scaling {
+        let (Self::Tableau(scaling) | Self::Careful(scaling)) = self;
+        scaling
+    }
 }
 
 /// Random projections by one method. Each term is divided by the shortest element of its direction,
@@ -57,91 +65,83 @@ impl Pool {
         })
     }
 
-    /// The tolerance of one draw, relative to the block.
-    fn coarseness(&self) -> f64 {
-        Some(self.tolerances.norm() / self.norms.norm())
-            .filter(|it| !it.is_nan())
-            .unwrap_or(f64::INFINITY)
+    /// The relative bound that all draws would give.
+    fn attainable(&self) -> f64 {
+        // The minimum turns the NaN of 0 / 0 into no bound.
+        (self.allowed() / self.norms.norm()).min(f64::INFINITY)
     }
 }
 
 #[derive(Default)]
 pub(super) struct Coverage {
     shared: Option<f64>,
-    pools: Vec<(Method, Pool)>,
+    pools: BTreeMap<Method, Pool>,
+    /// Why the block is unresolved, if it stays so.
+    pub obstacle: Unresolved,
 }
 
 impl Coverage {
     /// Counts a projection to which the block contributes `contribution`.
     pub fn add_shared(&mut self, residual: &Residual, contribution: f64) {
         let shared = TOLERANCES * residual.tolerance() / contribution.abs();
-        if shared.is_finite() {
-            self.shared = Some(self.shared.map_or(shared, |old| old.min(shared)));
-        }
+        self.shared = Some(self.shared().min(shared)).filter(|it| it.is_finite());
+    }
+
+    /// Counts a projection of this block alone.
+    pub fn add_whole(&mut self, tested: Result<Residual, Unresolved>) {
+        tested
+            .iter()
+            .for_each(|it| self.add_shared(it, it.expected));
+        let kink = |it: Residual| it.at_kink.then_some(Unresolved::Kink);
+        self.obstacle = tested.map_or_else(Some, kink).unwrap_or(self.obstacle);
     }
 
     /// Counts a random projection, whose direction's shortest element in the block is `shortest`.
-    pub fn add_random(&mut self, method: Method, residual: &Residual, norm: f64, shortest: f64) {
-        let at = self
-            .pools
-            .iter()
-            .position(|(it, _)| *it == method)
-            .unwrap_or_else(|| {
-                self.pools.push((method, Pool::default()));
-                self.pools.len() - 1
-            });
-        let pool = &mut self.pools[at].1;
+    pub fn add_random(&mut self, method: Method, it: &Residual, norm: f64, shortest: f64) {
+        let pool = self.pools.entry(method).or_default();
         pool.draws += 1;
-        pool.observed
-            .add((residual.gap() + residual.error) / shortest);
-        pool.tolerances.add(residual.tolerance() / shortest);
+        pool.observed.add((it.gap() + it.error) / shortest);
+        pool.tolerances.add(it.tolerance() / shortest);
         pool.norms.add(norm);
     }
 
-    fn best(&self) -> Option<&(Method, Pool)> {
-        self.pools
-            .iter()
-            .min_by(|a, b| a.1.coarseness().total_cmp(&b.1.coarseness()))
+    fn best(&self) -> Option<(&Method, &Pool)> {
+        let pools = self.pools.iter();
+        pools.min_by(|a, b| a.1.attainable().total_cmp(&b.1.attainable()))
     }
 
-    /// The method that resolves the block best.
-    pub fn best_method(&self) -> Option<Method> {
-        self.best().map(|(method, _)| *method)
+    pub fn best_method(&self) -> Method {
+        let first = Method::Tableau(Scaling::Typical);
+        self.best().map_or(first, |it| *it.0)
     }
 
-    /// Whether further draws by the best method can still bring the bound down to any use.
-    pub fn gains_by_draws(&self, goal: f64) -> bool {
-        self.best()
-            .is_none_or(|(_, pool)| pool.observed() > pool.allowed().max(goal * pool.norms.norm()))
+    /// Whether further draws by the best method can still bring the bound nearer to `goal`.
+    pub fn gains(&self, goal: f64) -> bool {
+        let gains = |it: &Pool| it.observed() > it.allowed().max(goal * it.norms.norm());
+        self.best().is_none_or(|it| gains(it.1))
     }
 
-    /// The bound that all draws by the best method would give.
     pub fn attainable(&self) -> f64 {
-        self.best().map_or(f64::INFINITY, |(_, pool)| {
-            margin(MOST_DRAWS) * pool.coarseness()
-        })
+        self.best().map_or(f64::INFINITY, |it| it.1.attainable())
+    }
+
+    fn bound(&self) -> Option<Bound> {
+        let bounds = self.pools.values().filter_map(Pool::bound);
+        bounds.min_by(|a, b| a.relative.total_cmp(&b.relative))
+    }
+
+    /// The relative size at which an error of any pattern would have been caught.
+    pub fn any(&self) -> f64 {
+        self.bound().map_or(f64::INFINITY, |it| it.relative)
+    }
+
+    /// The same for an error that the entries share.
+    pub fn shared(&self) -> f64 {
+        self.shared.unwrap_or(f64::INFINITY).min(self.any())
     }
 
     pub fn resolution(&self) -> Option<Resolution> {
-        let bounds = self.pools.iter().filter_map(|(_, pool)| pool.bound());
-        let any = bounds.min_by(|a, b| a.relative.total_cmp(&b.relative));
-        let shared = self
-            .shared
-            .into_iter()
-            .chain(any.map(|it| it.relative))
-            .reduce(f64::min)?;
-        Some(Resolution { shared, any })
-    }
-
-    /// Whether an error of any pattern and this relative size would have been caught.
-    pub fn bounds(&self, relative: f64) -> bool {
-        self.resolution()
-            .and_then(|it| it.any)
-            .is_some_and(|it| it.relative <= relative)
-    }
-
-    /// Whether a shared error of this relative size would have been caught.
-    pub fn bounds_shared(&self, relative: f64) -> bool {
-        self.resolution().is_some_and(|it| it.shared <= relative)
+        let (shared, any) = (self.shared(), self.bound());
+        shared.is_finite().then_some(Resolution { shared, any })
     }
 }

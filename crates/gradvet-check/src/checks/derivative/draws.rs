@@ -1,7 +1,7 @@
 //! The random directions at one point, with their differences. Both modes share them.
 
 use crate::model::{Rng, element_count};
-use crate::oracle::{Differences, Point, Scaling, direction, tie_keeping_direction};
+use crate::oracle::{Differences, Point, Scaling, random_direction, tie_keeping_direction};
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -25,7 +25,14 @@ pub(super) struct Draws<'a> {
 }
 
 impl<'a> Draws<'a> {
-    pub fn new(point: Point<'a>, goal: f64, salt: u64) -> Self {
+    /// Where no resolution is to be `stated`, fine bars would only cost calls.
+    pub fn new(point: Point<'a>, stated: bool, salt: u64) -> Self {
+        let finest = point.relative_tolerance();
+        let goal = if stated {
+            finest
+        } else {
+            8.0 * finest.max(1e-8)
+        };
         Self {
             point,
             goal,
@@ -53,7 +60,7 @@ impl<'a> Draws<'a> {
         let (point, rng) = (&self.point, &mut Rng::new(self.salt, &label));
         let chosen = |part| inputs.binary_search(&part).is_ok();
         let along = match kind {
-            Kind::Random(scaling) => direction(point, scaling, chosen, |_, _, _| rng.signed()),
+            Kind::Random(scaling) => random_direction(point, scaling, chosen, rng),
             Kind::TieKeeping => tie_keeping_direction(point, chosen, number % 2 == 1, rng),
         };
         let differences = Rc::new(Differences::along(point, along, self.goal));

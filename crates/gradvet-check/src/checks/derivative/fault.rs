@@ -6,7 +6,7 @@ use crate::model::{Array, Cause, Claim, DType, Entry, Mode, Probe, Verdict, desc
 use crate::numerics::largest;
 use crate::oracle::{Failure, Parts, Point, Projection, Refutation, support};
 
-pub(super) fn failed(point: &Point<'_>, mode: Mode, seed: &Parts, failure: Failure) -> Judgement {
+pub(crate) fn failed(point: &Point<'_>, mode: Mode, seed: &Parts, failure: Failure) -> Judgement {
     let request = point.request(mode, seed);
     match failure {
         Failure::Call(error) => Judgement::of_error(&request, Claim::Differences, error),
@@ -139,4 +139,14 @@ pub(crate) fn refuted(
         .next()
         .map(|(part, at)| (judged.varying[part], at));
     fault
+}
+
+/// Puts a fault that was found in a wider dtype back in the dtypes of `call`.
+pub(crate) fn in_dtypes_of(call: &Call<'_>, mode: Mode, mut fault: Box<Fault>) -> Judgement {
+    let own = call.inputs.iter().map(|input| &input.array);
+    let own = own.chain(call.seed_templates(mode));
+    for (input, own) in fault.finding.inputs.iter_mut().zip(own) {
+        input.array = input.array.cast(own.dtype());
+    }
+    Judgement::Fault(fault)
 }

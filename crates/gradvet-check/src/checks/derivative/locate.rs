@@ -1,7 +1,7 @@
 //! From a suspect projection to the entry of the Jacobian that is wrong, by bisection.
 
 use crate::model::{Array, Mode, binade};
-use crate::oracle::{Differences, Parts, Point, Projection, dot, restricted, support};
+use crate::oracle::{Differences, Parts, Point, Projection, restricted, support};
 use std::ops::Range;
 
 /// A projection, and the rows of the outputs that it weighs.
@@ -53,21 +53,13 @@ fn read(
     row_weights: &[f64],
 ) -> Option<Reading> {
     let weights = differences.weights(point, row_weights);
-    let projection = Projection {
-        mode,
-        direction: &differences.direction,
-        weights: &weights,
-    };
-    let analytic = dot(
-        projection.other(),
-        &point.derivative(mode, projection.seed()).ok()?,
-    );
-    let (residual, excess) = differences.residual(point, projection, row_weights, analytic);
+    let got = point.derivative(mode, mode.pick(&weights, &differences.direction));
+    let (residual, excess) = differences.residual(point, mode, row_weights, &got.ok()?);
     Some((residual.gap(), excess))
 }
 
 impl Suspicion {
-    pub fn new(point: &Point<'_>, differences: &Differences, row_weights: &[f64]) -> Self {
+    fn new(point: &Point<'_>, differences: &Differences, row_weights: &[f64]) -> Self {
         Self {
             direction: differences.direction.clone(),
             weights: differences.weights(point, row_weights),
@@ -82,11 +74,7 @@ impl Suspicion {
     }
 
     pub fn projection(&self, mode: Mode) -> Projection<'_> {
-        Projection {
-            mode,
-            direction: &self.direction,
-            weights: &self.weights,
-        }
+        Projection::new(mode, &self.direction, &self.weights)
     }
 
     /// The fewest output elements that keep the gap of these `row_weights`.

@@ -1,14 +1,14 @@
 //! Judges a derivative against differences at one point.
 
+mod block;
 mod coverage;
 mod draws;
 mod examine;
 mod fault;
-mod given;
-mod jacobian;
 mod locate;
 mod screen;
+mod survey;
 
-pub(crate) use examine::{Effort, examine, precise_point, replay, replay_call};
-pub(crate) use fault::refuted;
-pub(crate) use jacobian::Jacobian;
+pub(crate) use examine::Examination;
+pub(super) use fault::{failed, in_dtypes_of, refuted};
+pub(crate) use survey::Effort;

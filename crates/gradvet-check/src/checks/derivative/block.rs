@@ -1,0 +1,274 @@
+//! Resolves one block of the Jacobian: some inputs, and one output or all.
+
+use super::coverage::{Coverage, MOST_DRAWS, Method};
+use super::draws::Kind;
+use super::screen::{Screen, Stop};
+use crate::checks::judgement::Resolution;
+use crate::model::{Array, Mode};
+use crate::numerics::{Sum, typical};
+use crate::oracle::tolerance::{self, COARSEST_RESOLUTION};
+use crate::oracle::{self, Differences, Residual, Scaling, Unresolved, Weighting};
+
+/// An input of a smaller magnitude may be far below the scale on which the function changes.
+const TINY: f64 = 1.0 / 16.0;
+
+/// What is known of the derivative with respect to an input, or of an output.
+#[derive(Clone, Copy)]
+pub(super) enum Status {
+    Resolved(Resolution),
+    /// It is zero, and should be.
+    Zero,
+    Unresolved(Unresolved),
+}
+
+pub(super) struct Block<'b, 's, 'a> {
+    pub screen: &'b mut Screen<'s, 'a>,
+    pub inputs: &'b [usize],
+    pub output: Option<usize>,
+}
+
+impl Block<'_, '_, '_> {
+    /// The bound at which no more directions are drawn, one that is fine enough to need no other
+    /// method, and the most directions.
+    fn aims(&self) -> (f64, f64, usize) {
+        let format = self.screen.point.demanded;
+        let fine = tolerance::repeatable_noise(format).min(Resolution::USEFUL);
+        match self.screen.is_first_order() {
+            true => (format.epsilon().sqrt(), fine, MOST_DRAWS),
+            false => (Resolution::USEFUL, COARSEST_RESOLUTION, 2),
+        }
+    }
+
+    /// Tests the first directions, with one coverage for the block or one for each input.
+    fn start(&mut self, count: usize) -> Stop<Vec<Coverage>> {
+        let mut coverages: Vec<_> = (0..count).map(|_| Coverage::default()).collect();
+        let judged = &self.screen.point.judged;
+        let size = |&part: &usize| typical(&judged.inputs[judged.wrt[part]].array.values());
+        let tiny = self.inputs.iter().map(size).any(|it| 0.0 < it && it < TINY);
+        self.draw(Method::Tableau(Scaling::Typical), 0, &mut coverages)?;
+        if tiny && self.screen.is_first_order() {
+            self.draw(Method::Tableau(Scaling::Unit), 0, &mut coverages)?;
+        }
+        Ok(coverages)
+    }
+
+    /// Each input's status, if it is resolved well enough when they all move at once.
+    pub fn together(&mut self) -> Stop<Vec<Option<Status>>> {
+        let ((goal, fine, most), count) = (self.aims(), self.inputs.len());
+        let mut coverages = self.start(count)?;
+        if self.is_zero()? {
+            return Ok(vec![Some(Status::Zero); count]);
+        }
+        for number in 1..most {
+            let gains = |it: &&Coverage| it.attainable() <= Resolution::USEFUL && it.gains(goal);
+            if let Some(coverage) = coverages.iter().find(gains) {
+                self.draw(coverage.best_method(), number, &mut coverages)?;
+            }
+        }
+        let first_order = self.screen.is_first_order();
+        let is_fine =
+            |it: &Coverage| it.any() <= fine || (!first_order && it.shared() <= fine / 2.0);
+        let none_is = !coverages.iter().any(is_fine);
+        let is_enough = |it: &Coverage| is_fine(it) || (none_is && it.any() <= Resolution::USEFUL);
+        let status = |it: &Coverage| it.resolution().filter(|_| is_enough(it));
+        Ok(coverages
+            .iter()
+            .map(|it| status(it).map(Status::Resolved))
+            .collect())
+    }
+
+    /// The status of the block as a whole, resolved as well as can be done.
+    pub fn alone(&mut self) -> Stop<Status> {
+        let (goal, fine, most) = self.aims();
+        let whole = &mut self.start(1)?;
+        if whole[0].shared() > COARSEST_RESOLUTION && self.is_zero()? {
+            return Ok(Status::Zero);
+        }
+        if whole[0].attainable() > fine {
+            self.draw(Method::Tableau(Scaling::Relative), 0, whole)?;
+        }
+        let scaling = whole[0].best_method().scaling();
+        if whole[0].attainable() > fine {
+            self.draw(Method::Careful(scaling), 0, whole)?;
+        }
+        // Care costs ten times the calls, and is worth them only for a bound that will be stated.
+        let method = match whole[0].attainable() <= Resolution::USEFUL {
+            true => whole[0].best_method(),
+            false => Method::Tableau(scaling),
+        };
+        for number in 1..most {
+            if whole[0].gains(goal) {
+                self.draw(method, number, whole)?;
+            }
+        }
+        let is_open = |it: &Coverage| it.any() > Resolution::USEFUL && it.shared() > fine;
+        for (number, scaling) in [scaling, Scaling::Relative].into_iter().enumerate() {
+            if is_open(&whole[0]) && oracle::has_special_values(self.screen.point) {
+                let differences = self.screen.draws.get(self.inputs, Kind::TieKeeping, number);
+                self.compare(&differences, Weighting::Aligned, whole)?;
+            }
+            if is_open(&whole[0]) {
+                self.align(scaling, number, &mut whole[0])?;
+            }
+        }
+        let resolution = whole[0].resolution();
+        let resolved = resolution.filter(|it| it.shared <= COARSEST_RESOLUTION);
+        Ok(resolved.map_or(Status::Unresolved(whole[0].obstacle), Status::Resolved))
+    }
+
+    fn row_weights(&mut self, differences: &Differences, weighting: Weighting) -> Vec<f64> {
+        self.screen.row_weights(differences, weighting, self.output)
+    }
+
+    fn rows<'d>(&self, differences: &'d Differences) -> impl Iterator<Item = usize> + use<'d> {
+        let (output, rows) = (self.output, 0..differences.slopes.len());
+        rows.filter(move |&row| output.is_none_or(|it| differences.span(row).0 == it))
+    }
+
+    /// The gradient for these weights. In forward mode it only tells what each input contributes.
+    fn gradient(&self, differences: &Differences, row_weights: &[f64]) -> Vec<Array> {
+        let weights = differences.weights(self.screen.point, row_weights);
+        let gradient = self.screen.point.derivative(Mode::Reverse, &weights);
+        gradient.unwrap_or_default()
+    }
+
+    /// Compares along `differences`, for what that says about a shared error.
+    fn compare(&mut self, along: &Differences, how: Weighting, each: &mut [Coverage]) -> Stop {
+        let weights = self.row_weights(along, how);
+        match (self.screen.compare(along, &weights)?, each) {
+            (Err(_), _) => {}
+            (Ok(residual), [whole]) => whole.add_shared(&residual, residual.expected),
+            (Ok(residual), each) => {
+                let gradient = self.gradient(along, &weights);
+                for (&at, coverage) in self.inputs.iter().zip(each) {
+                    let part = gradient.get(at..=at).unwrap_or_default();
+                    coverage.add_shared(
+                        &residual,
+                        oracle::dot(&along.direction[at..=at], part).total,
+                    );
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Tests one more random direction.
+    fn draw(&mut self, method: Method, number: usize, each: &mut [Coverage]) -> Stop {
+        let kind = Kind::Random(method.scaling());
+        let along = self.screen.draws.get(self.inputs, kind, number);
+        let weights = self.row_weights(&along, Weighting::Plain);
+        let tested = match method {
+            Method::Tableau(_) => self.screen.compare(&along, &weights)?,
+            Method::Careful(_) => self.screen.test_whole(&along, &weights)?,
+        };
+        if let [whole] = each {
+            whole.add_whole(tested);
+        }
+        // A row that could not be sampled has no weight, and any error could lie in it.
+        if let (Ok(residual), true) = (tested, self.rows(&along).all(|it| weights[it] != 0.0)) {
+            let norms = self.norms(&along, &weights, each.len());
+            for (coverage, (norm, shortest)) in each.iter_mut().zip(norms) {
+                coverage.add_random(method, &residual, norm, shortest);
+            }
+        }
+        let is_half = self.screen.point.format.is_half();
+        if matches!(method, Method::Tableau(_)) && (number == 0 || is_half) {
+            if weights.len() > 1 || each.len() > 1 {
+                self.compare(&along, Weighting::Damped, each)?;
+                self.compare(&along, Weighting::Aligned, each)?;
+            }
+            if number < MOST_DRAWS / 2 && self.output.is_none() {
+                self.screen.compare_in_slices(&along)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// For each of `count` equal shares of the inputs, an estimate of its Jacobian's norm, and the
+    /// shortest element of the direction.
+    fn norms(&self, along: &Differences, weights: &[f64], count: usize) -> Vec<(f64, f64)> {
+        let lengths = |parts: &'_ [usize]| -> (Sum, f64, f64) {
+            let all = || {
+                parts
+                    .iter()
+                    .flat_map(|&it| &along.direction[it])
+                    .filter(|u| **u != 0.0)
+            };
+            let shortest = all().fold(f64::INFINITY, |least, u| u.abs().min(least));
+            (all().copied().collect(), all().count() as f64, shortest)
+        };
+        if (self.screen.mode, count) == (Mode::Forward, 1) {
+            let (all, count, shortest) = lengths(self.inputs);
+            return vec![(
+                along.terms(weights).norm() * count.sqrt() / all.norm(),
+                shortest,
+            )];
+        }
+        let gradient = self.gradient(along, weights);
+        let gradient: Vec<_> = gradient.iter().map(Array::values).collect();
+        let entries = |&it: &usize| gradient[it].iter().zip(&along.direction[it]);
+        let norm = |parts: &[usize]| {
+            let entries = parts.iter().flat_map(entries);
+            let moving = entries.filter(|(it, u)| it.is_finite() && **u != 0.0);
+            (
+                moving.map(|it| *it.0).collect::<Sum>().norm(),
+                lengths(parts).2,
+            )
+        };
+        let shares = self.inputs.chunks(self.inputs.len() / count);
+        shares.filter(|_| !gradient.is_empty()).map(norm).collect()
+    }
+
+    /// Tests with all care along a direction that has the signs of the gradient, so that the terms
+    /// add up and their noise averages away.
+    fn align(&mut self, scaling: Scaling, number: usize, whole: &mut Coverage) -> Stop {
+        let (point, draws) = (self.screen.point, self.screen.draws);
+        let random = draws.get(self.inputs, Kind::Random(scaling), number);
+        let weights = self.row_weights(&random, Weighting::Damped);
+        let (mut direction, gradient) =
+            (random.direction.clone(), self.gradient(&random, &weights));
+        for ((part, slopes), input) in direction
+            .iter_mut()
+            .zip(gradient)
+            .zip(point.judged.moving())
+        {
+            for (u, &slope) in part.iter_mut().zip(slopes.values().iter()) {
+                *u = u.copysign(slope) * f64::from(slope.is_finite() && slope != 0.0);
+            }
+            input.structure.project(&input.array, part);
+        }
+        if oracle::support(&direction).next().is_some() {
+            let along = Differences::along(point, direction, draws.goal);
+            whole.add_whole(self.screen.test_whole(&along, &weights)?);
+        }
+        Ok(())
+    }
+
+    /// Whether the block's derivative is zero, and its differences are too.
+    fn is_zero(&mut self) -> Stop<bool> {
+        let (point, draws) = (self.screen.point, self.screen.draws);
+        let along = draws.get(self.inputs, Kind::Random(Scaling::Typical), 0);
+        let slopes: Vec<_> = self.rows(&along).map(|row| along.slopes[row]).collect();
+        let moving = slopes.iter().filter(|it| it.moves).count();
+        // Some of many rows are outside their bars by chance.
+        let sloping = slopes.iter().filter(|it| it.slope.abs() > 2.0 * it.error);
+        if 8 * sloping.count() > moving || slopes.iter().all(|it| it.error.is_infinite()) {
+            return Ok(false);
+        }
+        let row_weights = self.row_weights(&along, Weighting::Plain);
+        let weights = along.weights(point, &row_weights);
+        let projection = along.projection(self.screen.mode, &weights);
+        if !oracle::is_rounding_noise(point, projection, &mut self.screen.rng) {
+            return Ok(false);
+        } else if moving == 0
+            && (!self.screen.is_first_order() || oracle::is_flat(point, projection))
+        {
+            return Ok(true);
+        }
+        let is_level = |it: Residual| oracle::is_level(point, projection, &it);
+        Ok(self
+            .screen
+            .test_whole(&along, &row_weights)?
+            .is_ok_and(is_level))
+    }
+}

@@ -1,0 +1,170 @@
+//! What is tested at one point, in one mode and one precision.
+
+use super::block::{Block, Status};
+use super::draws::Kind;
+use super::screen::{Screen, Stop};
+use crate::checks::judgement::{Evidence, Judgement, Resolution};
+use crate::eval::Call;
+use crate::model::Mode;
+use crate::oracle::tolerance::COARSEST_RESOLUTION;
+use crate::oracle::{Scaling, Unresolved, Weighting};
+
+/// Up to this many inputs are tested alone from the start, and this many outputs.
+const FEW_INPUTS: usize = 2;
+const FEW_OUTPUTS: usize = 8;
+
+/// How much is done at one point. The rules are the same.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Effort {
+    /// Every input is resolved as finely as can be.
+    Given,
+    /// One direction is tested: in all inputs, or in this one.
+    Explored(Scaling, Option<usize>),
+}
+
+impl Effort {
+    pub const QUICK: Self = Self::Explored(Scaling::Typical, None);
+}
+
+/// A point at which no fault was found.
+#[derive(Default)]
+pub(super) struct Survey {
+    /// Each input, by its part.
+    pub inputs: Vec<(usize, Status)>,
+    /// The outputs that the inputs' bounds do not cover.
+    outputs: Vec<(usize, Status)>,
+    pub notes: Vec<String>,
+}
+
+impl Survey {
+    pub fn of(mut screen: Screen<'_, '_>, effort: Effort) -> Stop<Self> {
+        let (judged, mut all) = (&screen.point.judged, screen.draws.inputs());
+        let mut outputs = judged.results().map(|y| y.values());
+        if all.is_empty() || !outputs.any(|y| y.iter().any(|it| it.is_finite())) {
+            // The derivative must still run, and have the right shape.
+            screen.derivative(&screen.point.zeros(screen.mode))?;
+            let why = "There is nothing to judge: no input has elements, or no output finite ones.";
+            return Err(Judgement::Unresolved(why.to_owned()));
+        }
+        let mut survey = Self::default();
+        if let Effort::Explored(scaling, only) = effort {
+            all.retain(|&part| only.is_none_or(|only| judged.wrt[part] == only));
+            let status = one_direction(&mut screen, &all, scaling)?;
+            survey.inputs = all.into_iter().map(|part| (part, status)).collect();
+        } else {
+            survey.resolve_inputs(&mut screen, &all)?;
+            survey.resolve_outputs(&mut screen, &all)?;
+        }
+        screen.search_kinks()?;
+        survey.notes = screen.notes;
+        Ok(survey)
+    }
+
+    /// Inputs are tested together. Those that this resolves too coarsely, because they contribute
+    /// little or nothing, are tested again without the others, and in the end alone.
+    fn resolve_inputs(&mut self, screen: &mut Screen<'_, '_>, all: &[usize]) -> Stop {
+        let (mut rest, output) = (all.to_vec(), None);
+        while rest.len() > FEW_INPUTS {
+            let inputs = &rest.clone();
+            let statuses = Block {
+                screen,
+                inputs,
+                output,
+            }
+            .together()?;
+            let pairs = || inputs.iter().copied().zip(&statuses);
+            self.inputs
+                .extend(pairs().filter_map(|(part, it)| Some((part, (*it)?))));
+            rest = pairs().filter(|it| it.1.is_none()).map(|it| it.0).collect();
+            if rest.len() == inputs.len() {
+                break;
+            }
+        }
+        for inputs in rest.chunks(1) {
+            let status = Block {
+                screen,
+                inputs,
+                output,
+            }
+            .alone()?;
+            self.inputs.push((inputs[0], status));
+        }
+        self.inputs.sort_by_key(|(part, _)| *part);
+        Ok(())
+    }
+
+    /// Each output is compared alone, and all together. A rule can be right for each tangent alone
+    /// and wrong when it has to add them, or be wrong for a cotangent with zeros in it.
+    fn resolve_outputs(&mut self, screen: &mut Screen<'_, '_>, inputs: &[usize]) -> Stop {
+        let count = screen.point.judged.varying.len();
+        let is_few = screen.is_first_order() && (2..=FEW_OUTPUTS).contains(&count);
+        let apart = 0..if is_few { count } else { 0 };
+        let along = screen.draws.get(inputs, Kind::Random(Scaling::Typical), 0);
+        for output in apart.clone().map(Some).chain([None]) {
+            let mut weights = screen.row_weights(&along, Weighting::Damped, output);
+            if output.is_none() && screen.mode == Mode::Reverse && weights.len() > 1 {
+                let phase = screen.rng.below(2);
+                weights[phase..]
+                    .iter_mut()
+                    .step_by(2)
+                    .for_each(|it| *it = 0.0);
+            }
+            let _ = screen.compare(&along, &weights)?;
+        }
+        drop(along);
+        screen.zero_cotangent()?;
+        let is_partial =
+            |it: &(_, _)| matches!(it.1, Status::Resolved(it) if it.general().is_none());
+        for part in apart.filter(|_| self.inputs.iter().any(is_partial)) {
+            let output = Some(part);
+            let status = Block {
+                screen,
+                inputs,
+                output,
+            }
+            .alone()?;
+            self.outputs.push((part, status));
+        }
+        Ok(())
+    }
+
+    pub fn into_judgement(self, call: &Call<'_>) -> Judgement {
+        let input = |at: usize| format!("with respect to {}", call.inputs[call.wrt[at]].name);
+        let output = |at: usize| format!("of {}", call.output_name(call.varying[at]));
+        let inputs = self.inputs.iter().map(|it| (input(it.0), it.1));
+        let (mut resolution, mut notes) = (None, self.notes);
+        for (what, status) in inputs.chain(self.outputs.iter().map(|it| (output(it.0), it.1))) {
+            match status {
+                Status::Zero => {}
+                Status::Resolved(it) => resolution = Some(it.and(resolution.unwrap_or(it))),
+                Status::Unresolved(Unresolved::Kink) if call.view.order() == 0 => notes.push(format!(
+                    "At this kink, the derivative {what} is only known to be a valid subgradient."
+                )),
+                Status::Unresolved(reason) => {
+                    let why = format!("The derivative {what} could not be judged: {reason}");
+                    return Judgement::Unresolved(why);
+                }
+            }
+        }
+        if call.view.order() == 0 && self.inputs.iter().all(|it| matches!(it.1, Status::Zero)) {
+            notes.push("The derivative is zero here, and the values do not change.".to_owned());
+        }
+        Judgement::Agreed(Evidence { resolution, notes })
+    }
+}
+
+fn one_direction(screen: &mut Screen<'_, '_>, inputs: &[usize], scaling: Scaling) -> Stop<Status> {
+    let along = screen.draws.get(inputs, Kind::Random(scaling), 0);
+    let weights = screen.row_weights(&along, Weighting::Damped, None);
+    let tested = screen.compare(&along, &weights)?;
+    screen.compare_in_slices(&along)?;
+    let is_flat = along.slopes.iter().all(|it| !it.moves);
+    let shared = tested.map(|it| it.tolerance() / along.terms(&weights).norm());
+    Ok(match shared {
+        Ok(_) if is_flat && tested.is_ok_and(|it| it.analytic.largest == 0.0) => Status::Zero,
+        Ok(shared) if shared <= COARSEST_RESOLUTION => {
+            Status::Resolved(Resolution { shared, any: None })
+        }
+        _ => Status::Unresolved(Unresolved::Noisy),
+    })
+}

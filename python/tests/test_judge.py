@@ -1,0 +1,143 @@
+"""A pass is about the given input, and right code that is awkward for differences passes."""
+
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+
+import gradvet
+
+F64, F32, BF16 = torch.float64, torch.float32, torch.bfloat16
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+def operator(forward, backward, only=None):
+    """A kernel with a hand-written backward pass and no second derivative."""
+
+    class Kernel(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            if only not in (None, x.dtype):
+                raise TypeError(f"takes {only} only")
+            ctx.save_for_backward(x)
+            return forward(x)
+
+        @staticmethod
+        @torch.autograd.function.once_differentiable
+        def backward(ctx, grad):
+            return backward(grad, *ctx.saved_tensors)
+
+    return Kernel.apply
+
+
+def unwritten(like):
+    return torch.from_numpy(np.random.default_rng().normal(size=like.shape)).to(like.dtype)
+
+
+def reverse(fn, *args, **options):
+    return gradvet.check(fn, *args, checks=["reverse"], **options)
+
+
+SLOPES = {
+    torch.reciprocal: lambda x: -1 / x**2,
+    torch.log: torch.reciprocal,
+    torch.square: lambda x: 2 * x,
+}
+FAULTS = {
+    "zeroed": torch.zeros_like,
+    "5% off": lambda x: torch.full_like(x, 1.05),
+    "noisy": lambda x: 1 + 0.5 * unwritten(x).sign(),
+}
+
+
+@pytest.mark.parametrize("only", [None, F32])
+@pytest.mark.parametrize("magnitude", [1e-5, 600, 1e5])
+@pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.parametrize("forward", SLOPES, ids=lambda it: it.__name__)
+def test_a_fault_at_the_given_magnitude_alone_is_found(forward, fault, magnitude, only):
+    def backward(g, x):
+        near = (x > magnitude / 4) & (x < magnitude * 4)
+        return g * SLOPES[forward](x) * torch.where(near, FAULTS[fault](x), 1)
+
+    x = magnitude * torch.linspace(0.5, 1.5, 12)
+    report = reverse(operator(forward, backward, only), x, explore=False)
+    assert report.verdicts == {"reverse": "fail"}, report
+    assert "relative error" in str(report.findings[0])
+
+
+def test_garbage_for_a_strided_cotangent_is_no_noise():
+    def backward(g, x):
+        return g * x.cos() + (0 if g.is_contiguous() else 100 * unwritten(x))
+
+    report = gradvet.check(operator(torch.sin, backward), torch.randn(4, 8, dtype=F64))
+    assert report.verdicts["layout"] == "fail"
+
+
+def test_garbage_at_an_explored_size_is_no_noise():
+    def backward(g, x):
+        return torch.where(torch.arange(x.shape[-1]) < 32, g * x.cos(), 100 * unwritten(x))
+
+    report = reverse(operator(torch.sin, backward), torch.randn(4, 8, dtype=F64))
+    assert report.verdicts["reverse"] == "fail"
+
+
+@pytest.mark.parametrize("x", [torch.zeros(0, 3), torch.full((3,), 1e-30, dtype=F64)])
+def test_an_input_that_cannot_be_judged_is_inconclusive(x):
+    report = gradvet.check(lambda x: x.sin() * x.lt(1e-20) * 1e-30 + x.sin() * x.ge(1e-20) + 1, x)
+    assert (report.ok, report.findings, report.verdicts["reverse"]) == (False, [], "inconclusive")
+
+
+@pytest.mark.parametrize("dtype", [F32, BF16])
+@pytest.mark.parametrize("fn", [lambda x: x.sort(-1).values, lambda x: x.float().quantile(0.3, -1)])
+def test_ties_may_be_broken_otherwise_in_another_dtype_or_layout(fn, dtype):
+    report = gradvet.check(fn, torch.randn(4, 50).to(dtype), order=1)
+    assert report.ok, report
+
+
+def test_a_jump_is_no_kink():
+    report = reverse(lambda x: x.mode(-1).values, torch.tensor([[[0.0, 0, -6, 0]]], dtype=F64))
+    assert report.ok, report
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_refusal_at_a_singular_point_is_no_error(seed):
+    a = torch.randn(3, 3, dtype=F64) + 4 * torch.eye(3)
+    report = gradvet.check(torch.linalg.solve, a, torch.randn(3, 2, dtype=F64), seed=seed)
+    assert report.ok, report
+
+
+@pytest.mark.parametrize("dtype", [F64, F32, BF16])
+def test_the_gradient_of_a_key_bias_is_zero_by_symmetry(dtype):
+    def attention(q, k, v, bias):
+        return (q @ (k + bias).mT).softmax(-1) @ v
+
+    args = [torch.randn(shape).to(dtype) / 2 for shape in [(3, 4), (5, 4), (5, 2), (4,)]]
+    report = reverse(attention, *args)
+    assert report.ok, report
+
+
+@pytest.mark.parametrize("only", [F64, F32, BF16])
+def test_cancellation_where_a_function_saturates_is_no_fault(only):
+    fn = operator(F.logsigmoid, lambda g, x: g * (1 - x.sigmoid()), only)
+    report = reverse(fn, torch.randn(12).to(only))
+    assert report.ok, report
+
+
+@pytest.mark.parametrize(("given", "kept"), [(F64, F32), (F32, BF16)])
+def test_activations_may_be_kept_in_a_narrower_format(given, kept):
+    fn = operator(torch.exp, lambda g, x: g * x.exp().to(kept).to(x.dtype))
+    report = reverse(fn, torch.randn(12, dtype=given))
+    assert report.ok, report
+
+
+def test_a_nan_where_only_a_part_has_a_kink_fails():
+    def rotation_vector(q):
+        sine = q[1:].square().sum().sqrt()
+        return q[1:] * torch.where(sine > 0, 2 * torch.atan2(sine, q[0]) / sine, 2 / q[0])
+
+    report = reverse(rotation_vector, torch.tensor([1.0, 0, 0, 0]), explore=False)
+    assert [np.isnan(finding.entry.got) for finding in report.findings] == [True], report
