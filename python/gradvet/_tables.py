@@ -1,9 +1,10 @@
 """The places in which Python objects keep other objects, and snapshots of those places."""
 
 import contextlib
+import itertools
 from abc import ABC, abstractmethod
 from collections import OrderedDict, deque
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping, Sized
 from operator import is_
 from types import CellType
 from typing import Any
@@ -13,6 +14,9 @@ from gradvet._tree import open_container
 
 class Table(ABC):
     """Places that can be overwritten, such as the items of a list or an object's attributes."""
+
+    container: Sized | None = None
+    """The list or dictionary that it stands for, if it is one."""
 
     @abstractmethod
     def read(self) -> list[Any]:
@@ -36,7 +40,7 @@ class Elements(Table):
     """The elements of a list, a deque or a set."""
 
     def __init__(self, owner: list[Any] | deque[Any] | set[Any]) -> None:
-        self._owner = owner
+        self._owner = self.container = owner
 
     def read(self) -> list[Any]:
         return list(self._owner)
@@ -85,7 +89,7 @@ class Attributes(Keyed):
     """An object's `__dict__`."""
 
     def __init__(self, owner: dict[Any, Any]) -> None:
-        self._owner = owner
+        self._owner = self.container = owner
         # A subclass may forbid changes, or do more than store a value.
         self._base: Any = OrderedDict if isinstance(owner, OrderedDict) else dict
 
@@ -104,7 +108,8 @@ class Items(Attributes):
 
     def write(self, held: list[Any]) -> None:
         self._base.clear(self._owner)
-        super().write(held)
+        for key, value in zip(held, held[len(held) // 2 :], strict=False):
+            self.put(key, value)
 
     def entries(self, path: str) -> Iterable[tuple[str, Any]]:
         pairs = list(self._owner.items())
@@ -188,14 +193,20 @@ class Snapshot:
 
     def __init__(self, tables: Iterable[Table], ids: Container[int] = ()) -> None:
         self._saved = [(table, table.read()) for table in tables]
-        self._places = [
-            [place for place, value in enumerate(held) if is_among(value, ids)]
-            for _, held in self._saved
+        # Every module has a dozen empty dictionaries of hooks, so those are looked at in one go.
+        self._empty = [table for table, held in self._saved if _is_empty(table, held)]
+        self._containers = [table.container for table in self._empty]
+        self._filled = [
+            (table, held, [place for place, value in enumerate(held) if is_among(value, ids)])
+            for table, held in self._saved
+            if not _is_empty(table, held)
         ]
 
     def restore(self, swap: Mapping[int, Any] | None = None) -> None:
         """Puts everything back, but with the values of `swap` for the objects with those `id`s."""
-        for (table, held), places in zip(self._saved, self._places, strict=True):
+        for table in itertools.compress(self._empty, self._containers):
+            table.write([])
+        for table, held, places in self._filled:
             if swap and places:
                 held = held.copy()
                 for place in places:
@@ -216,6 +227,10 @@ class Snapshot:
             yield
         finally:
             now.restore()
+
+
+def _is_empty(table: Table, held: list[Any]) -> bool:
+    return table.container is not None and not held
 
 
 def is_among(value: Any, ids: Container[int]) -> bool:
