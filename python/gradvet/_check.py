@@ -1,13 +1,19 @@
 """`check` and `assert_gradients`."""
 
+import math
+import numbers
 import operator
+import sys
+import time
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from gradvet import _native
+from gradvet import _last_words, _native
 from gradvet._adapters import adapter, library_of
 from gradvet._call import Call
 from gradvet._function import Options
+from gradvet._isolation.supervisor import Supervisor
+from gradvet._progress import Progress
 from gradvet._report import Report, read_report
 from gradvet._warnings import filters_kept
 from gradvet._warnings import quiet as quiet
@@ -23,6 +29,9 @@ def check(
     thorough: bool = False,
     reference: Callable[..., Any] | None = None,
     seed: int = 0,
+    budget: float | None = None,
+    isolate: bool | None = None,
+    progress: bool | None = None,
 ) -> Report:
     """Checks the derivatives of `fn(*args, **kwargs)`, in PyTorch or JAX.
 
@@ -42,10 +51,17 @@ def check(
         reference: A trusted function with the same arguments and results. Values are compared
             with it, and it supplies the differences if `fn` runs in a narrow dtype only.
         seed: The seed of every random choice.
+        budget: Seconds after which no further call is made. Reverse mode at the given input comes
+            first. The report is then `partial`, and lists what was not run in `skipped`.
+        isolate: Runs the function in another process, so that a crash or an endless loop at a
+            made-up input ends only that. `None` does so where it is cheap: PyTorch on a Linux CPU.
+        progress: Shows a line after two seconds. `None` does so on a terminal or in a notebook.
 
     Raises:
         ValueError: There is nothing to differentiate, an input holds a NaN, or an option is wrong.
         TypeError: The arguments mix libraries, or a tensor is sparse or quantised.
+        ImportError: The library is older than gradvet supports.
+        KeyboardInterrupt: On Ctrl-C. The partial report is printed, and is its `report`.
         Exception: Whatever `fn` raises on the given arguments.
     """
     __tracebackhide__ = True
@@ -53,9 +69,32 @@ def check(
     options = make_options(checks, order, explore, thorough, seed)
     if reference is not None and not callable(reference):
         raise TypeError(f"`reference` must be callable, but it is a {type(reference).__name__}")
-    with filters_kept, adapter(library_of(call)).subject(call, reference) as subject, quiet():
-        fields = _native.check(subject, subject.inputs, options, subject.reference)
-    return read_report(fields, subject.origin, getattr(subject, "skipped", ()))
+    deadline = _deadline(budget)
+    for name, switch in [("isolate", isolate), ("progress", progress)]:
+        if switch not in (None, True, False):
+            raise ValueError(f"`{name}` must be True, False or None, but it is {switch!r}")
+    library = library_of(call)
+    make_subject = adapter(library).subject
+    supervisor = Supervisor(library, call, reference, options, isolate)
+    with (
+        Progress(progress) as line,
+        filters_kept,
+        make_subject(call, reference) as subject,
+        quiet(),
+        supervisor.guarding(subject) as (function, trusted),
+    ):
+        if deadline is not None:
+            options = options._replace(budget=max(deadline - time.monotonic(), 0.0))
+        fields, interrupt = _native.check(
+            function, subject.inputs, options, trusted, line.show, _last_words.descriptor()
+        )
+    skipped = [*getattr(subject, "skipped", ()), *supervisor.skipped]
+    report = read_report(fields, subject.origin, skipped)
+    if interrupt is not None:
+        print(report, file=sys.stderr)
+        interrupt.report = report  # type: ignore[attr-defined]
+        raise interrupt
+    return report
 
 
 def assert_gradients(
@@ -68,6 +107,9 @@ def assert_gradients(
     thorough: bool = False,
     reference: Callable[..., Any] | None = None,
     seed: int = 0,
+    budget: float | None = None,
+    isolate: bool | None = None,
+    progress: bool | None = None,
 ) -> Report:
     """`check`, which raises `AssertionError` with the whole report unless it is ok."""
     __tracebackhide__ = True
@@ -81,6 +123,9 @@ def assert_gradients(
         thorough=thorough,
         reference=reference,
         seed=seed,
+        budget=budget,
+        isolate=isolate,
+        progress=progress,
     )
     if not report.ok:
         raise AssertionError(f"\n{report}")
@@ -110,3 +155,12 @@ def make_options(
     if names is not None and not (names and all(isinstance(name, str) for name in names)):
         raise ValueError(f'`checks` must list names, such as ["reverse"], but it is {checks!r}')
     return Options(names, int(order), bool(explore), bool(thorough), operator.index(seed))
+
+
+def _deadline(budget: object) -> float | None:
+    """When the budget ends, on the clock of `time.monotonic`."""
+    if budget is None or budget == math.inf:
+        return None
+    if isinstance(budget, bool) or not isinstance(budget, numbers.Real) or not float(budget) > 0:
+        raise ValueError(f"`budget` must be a positive number of seconds, but it is {budget!r}")
+    return time.monotonic() + float(budget)

@@ -38,6 +38,8 @@ class Options(NamedTuple):
     explore: bool = True
     thorough: bool = False
     seed: int = 0
+    budget: float | None = None
+    """The seconds that are left."""
 
 
 class Transform(NamedTuple):

@@ -1,4 +1,4 @@
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
 from typing import Any, final
 
@@ -22,7 +22,6 @@ class Array:
         shape: Sequence[int],
         memory: NDArray[Any],
         strides: Sequence[int] | None = None,
-        offset: int = 0,
     ) -> Array: ...
     @property
     def dtype(self) -> str: ...
@@ -32,6 +31,14 @@ class Array:
     def view(self) -> tuple[list[int], int] | None: ...
     def memory(self) -> NDArray[Any]: ...
     def contiguous(self) -> Array: ...
+
+@final
+class Channel:
+    def __new__(cls, descriptor: int, tick: float | None = None) -> Channel: ...
+    def send(
+        self, message: bytes, arrays: Sequence[Array], waiting: Callable[[], None] | None = None
+    ) -> None: ...
+    def receive(self, waiting: Callable[[], None] | None = None) -> tuple[bytes, list[Array]]: ...
 
 @final
 class Suite:
@@ -47,8 +54,9 @@ def check(
     given: Sequence[Input],
     options: Options,
     reference: Function | None,
-    descriptor: int = 2,
-) -> dict[str, Any]: ...
+    progress: Callable[[str, int], None],
+    descriptor: int,
+) -> tuple[dict[str, Any], KeyboardInterrupt | None]: ...
 def compare(
     function: Function, given: Sequence[Input], options: Options, counterpart: Function, check: str
 ) -> str: ...

@@ -85,6 +85,8 @@ class Report:
     _text: str
     skipped: Sequence[Skipped] = ()
     """What was not judged, by name, with the reason."""
+    partial: bool = False
+    """Whether the budget or Ctrl-C cut the check short."""
 
     @property
     def findings(self) -> list[Finding]:
@@ -161,7 +163,9 @@ def read_report(
         gap = f"the gradient of {_some(unjudged)} was not judged"
         summary = f"not ok: {gap}" if fields["ok"] else f"{summary}, and {gap}"
     results = [result(each) for each in fields["results"]]
-    return Report(fields["ok"] and not unjudged, results, "\n".join([*lines, summary]), left_out)
+    not_run = [Skipped(name, reason, False) for name, reason in fields["skipped"]]
+    ok, text = fields["ok"] and not unjudged, "\n".join([*lines, summary])
+    return Report(ok, results, text, not_run + left_out, fields["partial"])
 
 
 def _some(names: Sequence[str]) -> str:

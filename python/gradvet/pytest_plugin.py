@@ -9,6 +9,7 @@ imports nothing heavy, and touches nothing of pytest 7, until it is used.
 
 from __future__ import annotations
 
+import contextlib
 import importlib
 import sys
 from collections.abc import Callable, Sequence
@@ -16,7 +17,7 @@ from os import PathLike
 
 import pytest
 
-from gradvet import _versions
+from gradvet import _last_words, _versions
 
 _CHECKERS = ("gradcheck", "gradgradcheck")
 
@@ -32,9 +33,22 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_configure(config: pytest.Config) -> None:
-    """Replaces PyTorch's checkers, in this process or an xdist worker, before tests load."""
-    if not config.getoption("gradvet"):
-        return
+    """Prepares this process, or an xdist worker, before tests load and output is captured."""
+    scope = contextlib.ExitStack()
+    config.add_cleanup(scope.close)
+    with contextlib.suppress(OSError):  # There is no standard error.
+        scope.enter_context(_last_words.uncaptured())
+    if config.getoption("gradvet"):
+        _replace_checkers(config)
+
+
+def pytest_keyboard_interrupt(excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+    """Shows the partial report of an interrupted check, which pytest has captured."""
+    if type(getattr(excinfo.value, "report", None)).__module__ == "gradvet._report":
+        excinfo.value.args = (f"gradvet got this far:\n{vars(excinfo.value)['report']}",)
+
+
+def _replace_checkers(config: pytest.Config) -> None:
     try:
         _versions.require("pytest", pytest.__version__)
         _versions.require("torch", importlib.import_module("torch").__version__)

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -26,5 +27,18 @@ def python(tmp_path):
     def run(*arguments):
         command = [sys.executable, *map(str, arguments)]
         return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=300)
+
+    return run
+
+
+@pytest.fixture
+def new_pytest(python, tmp_path, monkeypatch):
+    """Runs a file of tests in a new pytest, with gradvet's plugin and no other."""
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent), prepend=os.pathsep)
+
+    def run(source):
+        (tmp_path / "test_it.py").write_text(source)
+        return python("-m", "pytest", "-p", "gradvet.pytest_plugin", "test_it.py")
 
     return run

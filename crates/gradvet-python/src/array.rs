@@ -17,13 +17,12 @@ impl HostArray {
     /// Copies `memory`: a flat array of `float32`, `float64` or `int64`, in which a complex
     /// element is two reals. Without `strides` it holds the elements in row-major order.
     #[new]
-    #[pyo3(signature = (dtype, shape, memory, strides=None, offset=0))]
+    #[pyo3(signature = (dtype, shape, memory, strides=None))]
     fn new(
         dtype: &str,
         shape: Vec<usize>,
         memory: &Bound<'_, PyAny>,
         strides: Option<Vec<usize>>,
-        offset: usize,
     ) -> PyResult<Self> {
         let dtype: DType = dtype.parse().map_err(value_error)?;
         let array = match (dtype.is_differentiable(), strides) {
@@ -35,7 +34,7 @@ impl HostArray {
                 } else {
                     Buffer::Integers(Arc::new(copied(memory)?))
                 };
-                Array::strided(dtype, &shape, &strides, offset, buffer)
+                Array::strided(dtype, &shape, &strides, 0, buffer)
             }
         };
         array.map(Self).map_err(value_error)

@@ -6,10 +6,11 @@ use crate::last_words::Announced;
 use crate::report::describe;
 use crate::suite::parse_all;
 use gradvet_check::{Audience, Check, Checker, Error, GradcheckOptions, Input, Options};
-use pyo3::exceptions::PyRuntimeError;
+use pyo3::exceptions::{PyKeyboardInterrupt, PyRuntimeError};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use std::sync::Arc;
+use std::time::Duration;
 
 /// An instance of `gradvet._function.Input`.
 #[derive(FromPyObject)]
@@ -35,16 +36,20 @@ pub struct GivenOptions {
     explore: bool,
     thorough: bool,
     seed: u64,
+    budget: Option<f64>,
 }
 
 impl GivenOptions {
     fn parse(self) -> PyResult<Options> {
-        let options = Options::new()
+        let mut options = Options::new()
             .audience(Audience::Python)
             .order(self.order)
             .explore(self.explore)
             .thorough(self.thorough)
             .seed(self.seed);
+        if let Some(seconds) = self.budget {
+            options = options.budget(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX));
+        }
         let Some(names) = self.checks else {
             return Ok(options);
         };
@@ -61,18 +66,21 @@ fn finish<T>(result: Result<T, Error>, interruption: &Interruption) -> PyResult<
     })
 }
 
-/// Runs the checks on `function`. If the process is ended during a call, the input is written to
-/// the file `descriptor`.
+/// Runs the checks on `function`, and gives the report and the `KeyboardInterrupt` that cut it
+/// short, if one did.
+///
+/// `progress` gets the running check and the count of calls. If the process is ended during a
+/// call, the input is written to the file `descriptor`.
 #[pyfunction]
-#[pyo3(signature = (function, given, options, reference, descriptor=2))]
 pub fn check<'py>(
     py: Python<'py>,
     function: Py<PyAny>,
     given: Vec<GivenInput<'py>>,
     options: GivenOptions,
     reference: Option<Py<PyAny>>,
+    progress: Py<PyAny>,
     descriptor: i32,
-) -> PyResult<Bound<'py, PyDict>> {
+) -> PyResult<(Bound<'py, PyDict>, Option<PyErr>)> {
     let interruption = Interruption::default();
     let names: Arc<[String]> = given.iter().map(|input| input.0.clone()).collect();
     let announced = |object| {
@@ -80,11 +88,24 @@ pub fn check<'py>(
         Announced::new(function, names.clone(), descriptor)
     };
     let (function, reference) = (announced(function), reference.map(announced));
-    let mut checker = Checker::new(&function, inputs(given)).options(options.parse()?);
+    let progress = |check: Check, calls: u64| {
+        interruption.ask(|py| progress.call1(py, (check.name(), calls)).map(drop));
+    };
+    let mut checker = Checker::new(&function, inputs(given))
+        .options(options.parse()?)
+        .progress(&progress);
     if let Some(reference) = &reference {
         checker = checker.reference(reference);
     }
-    describe(py, &finish(checker.run(), &interruption)?)
+    let report = checker.run_until_interrupted();
+    // Ctrl-C may have come after the last call.
+    let interrupt = match py.check_signals().and(interruption.raise()) {
+        Err(error) if report.is_ok() && error.is_instance_of::<PyKeyboardInterrupt>(py) => {
+            Some(error)
+        }
+        outcome => outcome.map(|()| None)?,
+    };
+    Ok((describe(py, &finish(report, &interruption)?)?, interrupt))
 }
 
 /// Checks that `function` gives what `counterpart` gives, and files the result under `check`.

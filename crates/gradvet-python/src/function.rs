@@ -84,6 +84,8 @@ impl Interruption {
             CallError::Unsupported(text)
         } else if error.is_instance_of::<Malformed>(py) {
             CallError::Malformed(text)
+        } else if error.is_instance_of::<Crashed>(py) {
+            CallError::Crashed(text)
         } else if error.is_instance_of::<Raised>(py) {
             CallError::Raised(text)
         } else if error.is_instance_of::<PyException>(py) && !error.is_instance_of::<Halt>(py) {

@@ -4,6 +4,8 @@
 
 mod array;
 mod blocks;
+#[cfg(unix)]
+mod channel;
 mod checker;
 mod function;
 mod last_words;
@@ -21,6 +23,9 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 mod _native {
     #[pymodule_export]
     use crate::array::HostArray;
+    #[cfg(unix)]
+    #[pymodule_export]
+    use crate::channel::Channel;
     #[pymodule_export]
     use crate::checker::{check, compare, gradcheck};
     #[pymodule_export]

@@ -16,7 +16,14 @@ macro_rules! dict {
 /// Everything in `report` that Python shows.
 pub fn describe<'py>(py: Python<'py>, report: &Report) -> PyResult<Bound<'py, PyDict>> {
     let results: PyResult<Vec<_>> = report.results.iter().map(|r| result(py, r)).collect();
-    dict!(py, "ok": report.ok(), "text": report.to_string(), "results": results?)
+    let skipped = report.skipped.iter().map(|it| (&it.name, &it.reason));
+    dict!(py,
+        "ok": report.ok(),
+        "text": report.to_string(),
+        "results": results?,
+        "partial": report.partial,
+        "skipped": skipped.collect::<Vec<_>>(),
+    )
 }
 
 /// [`describe`], for a report that is stored as JSON.

@@ -1,0 +1,260 @@
+"""Decides where each call runs, and replaces a worker that has died."""
+
+import contextlib
+import dataclasses
+import json
+import math
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+
+from gradvet import _native
+from gradvet._arrays import from_numpy, is_differentiable
+from gradvet._call import Call
+from gradvet._function import Function, Options, Skipped, parse_stack
+from gradvet._isolation import forked
+from gradvet._isolation.patience import Patience
+from gradvet._isolation.service import ERRORS, Answer
+from gradvet._isolation.spawned import Parcel
+from gradvet._isolation.worker import Hung, Worker
+from gradvet._native import Array, Crashed, Halt, Raised, Unsupported
+
+Outputs = tuple[list[Array], list[str]]
+
+# A child gets this long, and twice what this process took, to show that it can run the function.
+_REHEARSAL_SECONDS = 2.0
+
+_PLAIN = "[]"
+
+
+class _Request(NamedTuple):
+    function: int
+    """0 for the function under check, and 1 for its reference."""
+    transforms: str
+    inputs: list[Array]
+
+
+class Supervisor:
+    """Stands between the checker and one subject. It is made before the function first runs."""
+
+    def __init__(
+        self,
+        library: str,
+        call: Call,
+        reference: Callable[..., Any] | None,
+        options: Options,
+        isolate: bool | None,
+    ) -> None:
+        if isolate and os.name != "posix":
+            raise ValueError("`isolate=True` needs Linux or macOS")
+        wanted = _worth_a_fork(options) if isolate is None else isolate
+        self._forks = wanted and forked.can_fork(library)
+        self._parcel = Parcel(library, call, reference) if isolate else None
+        # On request, no made-up input ever runs here, so no effect is watched for.
+        watched = [] if isolate else [call.fn, reference]
+        self._watched = [dataclasses.replace(call, fn=fn) for fn in watched if fn is not None]
+        self._began = time.monotonic()
+        self._given_outputs: list[Array] | None = None
+        self._patience: Patience | None = None
+        self._worker: Worker | None = None
+        self._cannot_batch: dict[tuple[int, str], str] = {}
+        self.skipped: list[Skipped] = []
+
+    @contextlib.contextmanager
+    def guarding(self, subject: Any) -> Iterator[tuple[Function, Function | None]]:
+        """What the checker is to call in place of `subject` and of its reference."""
+        if not (self._forks or self._parcel):
+            yield subject, subject.reference
+            return
+        self._subject = subject
+        self._functions: list[Function] = [subject, subject.reference]
+        try:
+            yield self._guarded(0), subject.reference and self._guarded(1)
+        finally:
+            self._stop()
+
+    def call(self, request: _Request) -> Outputs:
+        if self._given_outputs is None:
+            # The checker starts with a plain call at the given input.
+            self._given_outputs, loops = self._here(request)
+            return self._given_outputs, loops
+        if self._patience is None:
+            self._choose_worker(self._given_outputs)
+        if not (self._forks or self._parcel):
+            return self._here(request)
+        if reason := self._cannot_batch.get(request[:2]):
+            raise Unsupported(reason)
+        try:
+            return self._there(request)
+        except Crashed as crash:
+            if reason := self._blame_batching(request, crash):
+                self._cannot_batch[request[:2]] = reason
+                raise Unsupported(reason) from None
+            raise
+
+    def _guarded(self, index: int) -> Function:
+        return cast(Function, _Guarded(self, index, self._functions[index]))
+
+    def _here(self, request: _Request) -> Outputs:
+        return self._functions[request.function].call(request.transforms, request.inputs)
+
+    def _there(self, request: _Request) -> Outputs:
+        assert self._patience is not None
+        self._worker = self._worker or self._start()
+        kind = request.function, request.transforms, *[array.dtype for array in request.inputs]
+        elements = sum([math.prod(array.shape) for array in request.inputs])
+        limit, began = self._patience.limit(kind, elements), time.monotonic()
+        try:
+            fields, outputs = self._worker.ask(request[:2], request.inputs, limit)
+        except BaseException as error:
+            # Whatever ended the wait, the answer to this call must not be taken for the next one's.
+            self._stop()
+            if isinstance(error, Hung):
+                self._patience.hung()
+            raise
+        answer = Answer(*fields)
+        self._patience.returned(kind, elements, 0 if answer.imported else time.monotonic() - began)
+        if answer.imported and self._forks:
+            forked.import_before_next_fork(answer.imported)
+        if answer.has_effects:
+            return self._here(request)
+        for name, value in answer.learned.items():
+            with contextlib.suppress(AttributeError):  # It is worked out from others.
+                setattr(self._subject, name, value)
+        if answer.error is None:
+            return outputs, answer.loops
+        raised, message = ERRORS[answer.error[0]], answer.error[1]
+        if raised is not Halt:
+            raise raised(message)
+        # What would end a check in this process, such as a lost GPU, ends only the worker.
+        self._stop()
+        raise Crashed(message)
+
+    def _start(self) -> Worker:
+        if self._parcel and not self._forks:
+            return self._parcel.spawn()
+        try:
+            return forked.fork(self._functions, self._watched)
+        except OSError as error:
+            raise Halt(f"no process could be started for the function: {error}") from error
+
+    def _stop(self) -> None:
+        worker, self._worker = self._worker, None
+        if worker:
+            worker.stop()
+
+    def _choose_worker(self, given_outputs: list[Array]) -> None:
+        """Holds a worker to calls that work here, so that its own trouble is not the function's.
+
+        A forked child lacks this process's threads, which the function may need. A spawned one
+        lacks whatever state was not pickled.
+        """
+        began = time.monotonic()
+        rehearsals = []
+        for request in _given_requests(self._subject, given_outputs):
+            with contextlib.suppress(Raised, Unsupported, _native.Malformed):
+                rehearsals.append((request, self._here(request)[0]))
+        limit = _REHEARSAL_SECONDS + 2 * (time.monotonic() - began)
+        self._patience = Patience(time.monotonic() - self._began)
+        given = _Request(0, _PLAIN, [each.array for each in self._subject.inputs]), given_outputs
+        if self._forks:
+            # Reverse mode runs the forward pass too.
+            has_gradient = any(request.function == 0 for request, _ in rehearsals)
+            requests = [request for request, _ in rehearsals] + [given[0]] * (not has_gradient)
+            self._forks = self._child_can_run(requests, limit)
+        if self._parcel and not self._forks:
+            self._compare_with_worker([given, *rehearsals])
+
+    def _child_can_run(self, requests: Sequence[_Request], limit: float) -> bool:
+        assert self._patience is not None
+        with contextlib.suppress(Crashed, Halt):
+            self._worker = worker = self._start()
+            began = time.monotonic()
+            answers = [Answer(*worker.ask(r[:2], r.inputs, limit)[0]) for r in requests]
+            if all(answer.error is None for answer in answers):
+                elements = sum(math.prod(array.shape) for array in requests[0].inputs)
+                self._patience.returned(None, elements, time.monotonic() - began)
+                return True
+        self._stop()
+        return False
+
+    def _compare_with_worker(self, rehearsals: Sequence[tuple[_Request, list[Array]]]) -> None:
+        with contextlib.suppress(Raised, Unsupported, _native.Malformed):
+            if all(_bits(self._there(request)[0]) == _bits(ours) for request, ours in rehearsals):
+                return
+        # The gap may be rounding, which is for the checker to say.
+        subject, options = self._subject, Options(explore=False)
+        result = _native.compare(self._guarded(0), subject.inputs, options, subject, "value")
+        if json.loads(result)["verdict"] in ("fail", "error"):
+            reason = (
+                "the isolated copy that was judged gives other results; the function may depend "
+                "on state that is not pickled with it"
+            )
+            self.skipped.append(Skipped("this process", reason, True))
+
+    def _blame_batching(self, request: _Request, crash: Crashed) -> str | None:
+        """What to tell the user, if the call batched the function by no rule of its own."""
+        stack = parse_stack(request.transforms)
+        if not any(transform.batches for transform in stack):
+            return None
+        stacked = any(transform.backward == "stacked" for transform in stack)
+        if stacked or self._functions[request.function].refusal(RuntimeError(crash), stack):
+            return f"the library cannot batch this function: {crash}"
+        return None
+
+
+class _Guarded:
+    """A function whose calls go through a supervisor."""
+
+    def __init__(self, supervisor: Supervisor, index: int, function: Function) -> None:
+        self._supervisor, self._index, self._function = supervisor, index, function
+
+    def call(self, transforms: str, inputs: list[Array]) -> Outputs:
+        return self._supervisor.call(_Request(self._index, transforms, inputs))
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(self._function, name)
+
+
+def _worth_a_fork(options: Options) -> bool:
+    """Whether to isolate a check unasked."""
+    # These only step around the given input, as `gradcheck` does, in less time than a fork takes.
+    if not options.explore and options.checks and {*options.checks} <= {"value", "reverse"}:
+        return False
+    return not _is_debugged()
+
+
+def _is_debugged() -> bool:
+    monitoring: Any = getattr(sys, "monitoring", None)
+    if monitoring and monitoring.get_tool(monitoring.DEBUGGER_ID):
+        return True
+    tracer = sys.gettrace()
+    return tracer is not None and "coverage" not in repr(tracer).lower()
+
+
+def _given_requests(subject: Any, outputs: Sequence[Array]) -> Iterator[_Request]:
+    """Reverse mode and the reference, at the given input."""
+    given = [each.array for each in subject.inputs]
+    wrt = [index for index, each in enumerate(subject.inputs) if each.differentiable]
+    varying = [
+        index
+        for index, output in enumerate(outputs)
+        if is_differentiable(output.dtype) and not subject.is_constant_output(index)
+    ]
+    if wrt and varying:
+        reverse = json.dumps([{"kind": "reverse", "wrt": wrt, "outputs": varying}])
+        yield _Request(0, reverse, given + [_ramp(outputs[index]) for index in varying])
+    if subject.reference is not None:
+        yield _Request(1, _PLAIN, given)
+
+
+def _ramp(like: Array) -> Array:
+    return from_numpy(np.linspace(0.5, 1, math.prod(like.shape)).reshape(like.shape), like.dtype)
+
+
+def _bits(arrays: Sequence[Array]) -> list[tuple[str, list[int], bytes]]:
+    return [(array.dtype, array.shape, array.memory().tobytes()) for array in arrays]
