@@ -140,6 +140,16 @@ impl<'a> Call<'a> {
         })
     }
 
+    /// The inputs, with `f(place, x)` for each differentiated number `x`. Places run on across inputs.
+    pub fn mapped(&self, f: impl Fn(usize, f64) -> f64) -> Vec<Array> {
+        let (mut point, mut first) = (arrays(&self.inputs), 0);
+        for &at in &self.wrt {
+            point[at] = self.inputs[at].mapped(|place, x| f(first + place, x)).array;
+            first += point[at].reals();
+        }
+        point
+    }
+
     /// The differentiated inputs, in the order of [`Call::wrt`].
     pub fn moving(&self) -> impl Iterator<Item = &Input> {
         self.wrt.iter().map(|&at| &self.inputs[at])

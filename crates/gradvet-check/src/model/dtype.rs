@@ -102,8 +102,9 @@ impl DType {
             Self::F32 => f64::from(value as f32),
             Self::F16 | Self::BF16 if !value.is_finite() => value,
             Self::F16 | Self::BF16 => {
-                let ulp = self.ulp(value);
-                let rounded = (value / ulp).round_ties_even() * ulp;
+                // The last place of `shift` is one ulp, so adding it rounds to the nearest even one.
+                let shift = self.ulp(value).min(self.max_value()) * (1.5 / f64::EPSILON);
+                let rounded = ((value + shift) - shift).copysign(value);
                 if rounded.abs() > self.max_value() {
                     f64::INFINITY.copysign(value)
                 } else {

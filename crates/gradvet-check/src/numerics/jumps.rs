@@ -84,7 +84,7 @@ mod tests {
         #![proptest_config(crate::numerics::seeded::config())]
 
         #[test]
-        fn a_staircase_has_dense_jumps(step in 1e-4..0.2, phase in 0.0..1.0, slope in -3.0..3.0) {
+        fn a_staircase_has_dense_jumps(step in 1e-4f64..0.2, phase in 0.0f64..1.0, slope in -3.0f64..3.0) {
             let sample = |t: f64| Some(step * (t / step + phase).floor() + slope * t);
             let between = slope_between(&sample, 0.0, 1.0, 1e-9).unwrap();
             let jump = dense(&sample, between, 1.0, step / 8.0).unwrap();
@@ -92,7 +92,7 @@ mod tests {
         }
 
         #[test]
-        fn waves_kinks_and_a_lone_jump_have_none(rate in 1.0..1e5, place in -1.0..1.0) {
+        fn waves_kinks_and_a_lone_jump_have_none(rate in 1.0f64..1e5, place in -1.0f64..1.0) {
             let functions: [&dyn Fn(f64) -> f64; 3] = [
                 &|t| f64::sin(rate * t),
                 &|t| f64::sin(rate * t).abs(),

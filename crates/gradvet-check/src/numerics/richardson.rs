@@ -146,14 +146,14 @@ mod tests {
         #![proptest_config(crate::numerics::seeded::config())]
 
         #[test]
-        fn the_bar_is_narrow_and_holds_the_slope(x in -3.0..3.0, rate in 0.5..20.0) {
+        fn the_bar_is_narrow_and_holds_the_slope(x in -3.0f64..3.0, rate in 0.5f64..20.0) {
             let Estimate { slope, error, .. } = estimate(|t| f64::exp(x + rate * t));
             let right = rate * f64::exp(x);
             prop_assert!((slope - right).abs() <= 2.0 * error && error < 1e-9 * right);
         }
 
         #[test]
-        fn at_a_kink_the_bar_spans_both_slopes(left in -2.0..2.0, right in -2.0..2.0) {
+        fn at_a_kink_the_bar_spans_both_slopes(left in -2.0f64..2.0, right in -2.0f64..2.0) {
             let Estimate { slope, error, .. } = estimate(|t| t * if t < 0.0 { left } else { right });
             prop_assert!([left, right].iter().all(|side: &f64| (side - slope).abs() <= error));
         }

@@ -51,9 +51,7 @@ impl Window {
         let window = |pair: &[Fit]| {
             let (this, next) = (&pair[0], &pair[1]);
             // Misfit that is not rounding, such as a jump off the origin, does not average out.
-            let correlated = if next.scatter > ROUGH * rounding {
-                2.0
-            } else {
+            let correlated = if next.scatter > ROUGH * rounding { 4.0 } else {
                 1.0
             };
             let bar = STANDARD_ERRORS * correlated * this.scatter.max(rounding).max(noise);
@@ -134,8 +132,8 @@ mod tests {
 
         #[test]
         fn slopes_kinks_and_jumps_are_told_apart(
-            slope in -2.0..2.0,
-            size in 0.01..1.0,
+            slope in -2.0f64..2.0,
+            size in 0.01f64..1.0,
             noise in prop::collection::vec(-NOISE..NOISE, 16),
         ) {
             let smooth = window(|t| slope * t + size * t * t * t, &noise);

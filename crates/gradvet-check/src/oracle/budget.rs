@@ -65,6 +65,14 @@ impl Suspect {
     pub(super) fn allow(&mut self, term: f64) {
         self.rounding = self.rounding.max(term);
     }
+
+    /// Cancellation: `1 − y²` keeps the absolute error that it has where the function does not
+    /// saturate, which is a few roundings of its `size` there.
+    pub(super) fn allow_cancellation(&mut self, size: f64, format: DType) {
+        // A derivative that is zero everywhere has no size of its own.
+        let is_zero = 1024.0 * size <= self.gap();
+        self.allow(tolerance::cancellation(format) * if is_zero { self.terms } else { size });
+    }
 }
 
 /// A trusted number at another point.
@@ -95,10 +103,17 @@ impl Budget<'_, '_> {
         !self.suspects.iter().any(Suspect::stands)
     }
 
+    /// Whether measuring again is of no use: the budget is met, or stays far from it.
+    fn is_decided(&self, round: usize) -> bool {
+        const FAR: f64 = 256.0;
+        let is_far = |it: &Suspect| it.gap().is_finite() && it.gap() > FAR * it.tolerance();
+        self.is_met() || (round >= 3 * ROUNDS / 4 && self.suspects.iter().any(is_far))
+    }
+
     /// Conditioning: how far the trusted side moves when the inputs are rounded anew.
     pub fn conditioning(&mut self, rng: &mut Rng) {
-        for _ in 0..ROUNDS {
-            if self.is_met() {
+        for round in 0..ROUNDS {
+ if self.is_decided(round) {
                 return;
             }
             let point = rounded_anew(
@@ -117,61 +132,27 @@ impl Budget<'_, '_> {
         }
     }
 
-    /// Cancellation: `1 − y²` keeps the absolute error that it has where the function does not
-    /// saturate, which is a few roundings of its size there. That error stays as small all the way
-    /// to such a point, whereas a fault grows with the result. Gives each suspect's size there.
-    pub fn cancellation(&mut self, rng: &mut Rng) -> Vec<f64> {
-        /// One gap on the way may be a tie or a kink.
-        const MOST_GAPS: usize = 1;
+    /// The size of each suspect's trusted side where the function does not saturate. `visit` sees
+    /// each point on the way there, with the trusted numbers.
+    pub fn unsaturated_sizes(&self, mut visit: impl FnMut(&[Array], &[Trusted]), rng: &mut Rng) -> Vec<f64> {
         let mut sizes = vec![0f64; self.suspects.len()];
-        let mut samples = Vec::new();
-        let mut visit = |point: &[Array]| {
-            let expected = self.sides.expected(point, &self.suspects)?;
-            sizes
-                .iter_mut()
-                .zip(&expected)
-                .for_each(|(size, it)| *size = size.max(it.largest));
-            let size = largest(expected.iter().map(|it| &it.largest));
-            samples.push((self.sides.got(point, &self.suspects)?, expected));
-            Some(size)
+        let mut size_at = |point: Vec<Array>| {
+            let expected = self.sides.expected(&point, &self.suspects).unwrap_or_default();
+            visit(&point, &expected);
+            for (size, it) in sizes.iter_mut().zip(&expected) {
+                *size = size.max(it.largest);
+            }
+            largest(expected.iter().map(|it| &it.largest))
         };
         let path = Path::new(self.request);
-        let mut size = None;
-        for point in path.points(rng) {
-            size = visit(&point);
-        }
+        let mut before = path.points(rng).fold(0.0, |_, point| size_at(point));
         // `tanh(50 x)` still saturates at 1.
         for magnitude in [0.25, 0.0625, 0.015_625] {
-            let (before, after) = (size, visit(&path.ordinary(magnitude, rng)).unwrap_or(0.0));
-            size = Some(after).filter(|&after| {
-                after == 0.0 || after >= 4f64.powf(SATURATING) * before.unwrap_or(0.0)
-            });
-            if size.is_none() {
+            let after = size_at(path.ordinary(magnitude, rng));
+            if after > 0.0 && after < 4f64.powf(SATURATING) * before {
                 break;
             }
-        }
-        let (bound, relative) = (
-            tolerance::cancellation(self.format),
-            self.format.epsilon().sqrt(),
-        );
-        for (at, suspect) in self.suspects.iter_mut().enumerate() {
-            // A derivative that is zero everywhere has no size of its own.
-            let size = if sizes[at] <= bound * suspect.terms {
-                suspect.terms
-            } else {
-                sizes[at]
-            };
-            let grows = |(got, expected): &&(Vec<f64>, Vec<Trusted>)| {
-                let Trusted {
-                    value,
-                    error,
-                    largest,
-                } = expected[at];
-                (got[at] - value).abs() > bound * size + error + relative * largest
-            };
-            if samples.iter().filter(grows).count() <= MOST_GAPS {
-                suspect.allow(bound * size);
-            }
+            before = after;
         }
         sizes
     }
@@ -234,7 +215,7 @@ impl Budget<'_, '_> {
         let caps: Vec<[f64; 2]> = self.suspects.iter().enumerate().map(caps).collect();
         for round in 0..2 * ROUNDS {
             let by_seeds = round % 2 == 0 && is_derivative;
-            if self.is_met() {
+ if self.is_decided(round) {
                 return;
             }
             let got = match by_seeds {

@@ -224,6 +224,9 @@ impl<'s, 'a> Pair<'s, 'a> {
                 gaps[it.output].add(it.gap());
             }
         });
+        for it in budget.suspects.iter().filter(|_| other_choices) {
+            gaps[it.output].add(it.gap());
+        }
         let size = |it: &Array| {
             it.values()
                 .iter()
@@ -280,70 +283,70 @@ impl<'s, 'a> Pair<'s, 'a> {
             sides,
             suspects,
         };
-        if !budget.is_met() {
-            let sizes = budget.cancellation(rng);
-            for (suspect, size) in budget.suspects.iter_mut().zip(sizes) {
-                match sides.like[suspect.output].dtype().is_differentiable() {
-                    true => suspect.size += size,
-                    false => (suspect.rounding, suspect.size) = (0.0, 0.0),
-                }
+        if budget.is_met() {
+            return budget;
+        }
+        // A cancellation error stays as small all the way to an ordinary point, whereas a fault
+        // grows with the result. One gap on the way may be a tie or a kink.
+        let mut gaps = vec![[0f64; 2]; budget.suspects.len()];
+        let visit = |point: &[Array], expected: &[Trusted]| {
+            let got = sides.got(point, &budget.suspects).unwrap_or_default();
+            for ((got, it), [first, second]) in got.iter().zip(expected).zip(&mut gaps) {
+                let gap = ((got - it.value).abs() - format.epsilon().sqrt() * it.largest).max(0.0);
+                (*first, *second) = (first.max(gap), second.max(first.min(gap)));
+            }
+        };
+        let sizes = budget.unsaturated_sizes(visit, rng);
+        for ((suspect, size), [_, gap]) in budget.suspects.iter_mut().zip(sizes).zip(gaps) {
+            if sides.like[suspect.output].dtype().is_differentiable() {
+                let mut allowed = *suspect;
+                allowed.allow_cancellation(size, format);
+                suspect.allow(f64::from(gap <= allowed.rounding) * allowed.rounding);
+                suspect.size += size;
+            } else {
+                suspect.size = 0.0;
             }
         }
         budget
     }
 
     /// At a tie or a kink each side may choose its own index or subgradient. A gap is such a choice
-    /// if the trusted side jumps nearby, and either this very number jumps or its gap closes there.
-    /// Says whether there was one.
+    /// if it closes nearby, and the trusted side jumps there. Says whether there was one.
     fn allow_choices(&self, budget: &mut Budget<'_, '_>, got: &[Array], rng: &mut Rng) -> bool {
         const ROUNDS: usize = 24;
-        let may_choose = |it: &Suspect| {
-            let dtype = got[it.output].dtype();
-            let is_index = !dtype.is_differentiable() && dtype != DType::Bool;
-            it.stands()
-                && (is_index
-                    || if self.is_derivative() {
-                        it.got.is_finite()
-                    } else {
-                        self.same_function && it.gap().is_infinite()
-                    })
+        let may_choose = |it: &Suspect| match got[it.output].dtype() {
+            _ if !it.stands() => false,
+            dtype if !dtype.is_differentiable() => dtype != DType::Bool,
+            _ if self.is_derivative() => it.got.is_finite(),
+            _ => self.same_function && it.gap().is_infinite(),
         };
-        let (mut trusted_jumps, mut closes) = (false, vec![false; budget.suspects.len()]);
-        let (epsilon, mut chose) = (budget.format.epsilon(), false);
+        let (mut jumps, mut closes) = (false, vec![false; budget.suspects.len()]);
+        let (epsilon, sides, mut chose) = (budget.format.epsilon(), budget.sides, false);
         for round in 0..ROUNDS {
-            if !budget.suspects.iter().any(may_choose) {
+            let suspects = &mut budget.suspects;
+            if !suspects.iter().any(may_choose) {
                 break;
             }
             // A sum such as `x + 1` rounds a small element by far more than its own ulp.
-            let growth =
-                (tolerance::relative(budget.format) / epsilon).powf(round as f64 / ROUNDS as f64);
-            let point = shaken(&self.request.inputs, 2.0 * epsilon * growth, rng);
-            let sides = budget
-                .sides
-                .got(&point, &budget.suspects)
-                .zip(budget.sides.expected(&point, &budget.suspects));
-            let (got, expected) = sides.unwrap_or_default();
-            for (at, (suspect, (got, expected))) in budget
-                .suspects
-                .iter()
-                .zip(got.into_iter().zip(expected))
-                .enumerate()
-            {
-                let moved = distance(expected.value, suspect.expected);
-                let jumps = moved
-                    > 4.0 * suspect.error + 0.25 * suspect.expected.abs().min(suspect.gap())
-                    && 3.0 * moved >= suspect.gap().min(suspect.size);
-                trusted_jumps |= jumps;
-                closes[at] |= jumps || distance(got, expected.value) <= suspect.tolerance();
-            }
-            for (suspect, _) in budget
-                .suspects
-                .iter_mut()
-                .zip(&closes)
-                .filter(|(it, closes)| trusted_jumps && **closes && may_choose(it))
-            {
-                suspect.allow(suspect.gap());
-                chose = true;
+            let share = 2.0 * epsilon.powf(1.0 - round as f64 / (3 * ROUNDS) as f64);
+            let further = shaken(&self.request.inputs, 3.0 * share, &mut rng.clone());
+            let point = shaken(&self.request.inputs, share, rng);
+            let near = sides.expected(&point, suspects).unwrap_or_default();
+            // A smooth result goes on changing further out, and a jump does not.
+            let is_jump = |((it, near), far): ((&Suspect, &Trusted), Trusted)| {
+                let moved = distance(near.value, it.expected);
+                moved > 2.0 * distance(far.value, near.value).min(f64::MAX / 4.0)
+                    && 4.0 * moved > it.gap().min(it.size).max(16.0 * it.error)
+            };
+            let far = || sides.expected(&further, suspects).unwrap_or_default();
+            jumps = jumps || suspects.iter().zip(&near).zip(far()).any(is_jump);
+            let got = sides.got(&point, suspects).unwrap_or_default();
+            for (at, (got, near)) in got.into_iter().zip(near).enumerate() {
+                let (it, gap) = (&mut suspects[at], distance(got, near.value));
+                closes[at] |= gap <= it.tolerance().max(it.gap().min(near.largest) / 16.0);
+                if jumps && closes[at] && may_choose(it) {
+                    (it.got, chose) = (it.expected, true);
+                }
             }
         }
         chose

@@ -141,6 +141,7 @@ impl Differences {
         };
         let rows: Vec<Row> = spans.into_iter().flat_map(split).collect();
         let (format, roundings) = (point.value_format, roundings(point, &rows));
+        point.judged.view.session.trace(format_args!("tableau rows={} {format}", rows.len())); // TRACE
         let usual = levels(format, goal);
         let mut slopes = tableau(point, &direction, &rows, &roundings, usual);
         // A row that is far noisier than rounding may have a kink, a pole, a fast wave or the end of
@@ -233,6 +234,7 @@ impl Differences {
             point.format.round(match weighting {
                 _ if !chosen(number) || it.error.is_infinite() => 0.0,
                 Weighting::Plain => rng.signed(),
+                _ if damping < least * least => 0.0,
                 Weighting::Damped => rng.signed() * damping,
                 // The sign of noise would add the noise up.
                 Weighting::Aligned if it.slope.abs() <= MARGIN * it.error => 0.0,

@@ -109,17 +109,13 @@ pub(crate) fn axis_direction(point: &Point<'_>, part: usize, place: usize) -> Pa
 }
 
 /// The point, moved at random by up to `share` of each element. No element stays where it was,
-/// and equal ones part, however the move is rounded.
-pub(super) fn parted(point: &Point<'_>, share: f64, rng: &mut Rng) -> Vec<Array> {
+/// and equal ones part, however the move is rounded. Zeros move by `zeros` of a typical move.
+pub(super) fn parted(point: &Point<'_>, share: f64, zeros: f64, rng: &mut Rng) -> Vec<Array> {
     /// Ties are parted one by one only in inputs up to this size, and by up to this many ulps.
     const MOST_PARTED: usize = 4096;
     const MOST_ULPS: usize = 16;
-    let along = direction(
-        point,
-        Scaling::Relative,
-        |_| true,
-        |_, _, _| rng.uniform(-1.0, 1.0),
-    );
+    let factor = |_, _, x: f64| rng.uniform(-1.0, 1.0) * if x == 0.0 { zeros } else { 1.0 };
+    let along = direction(point, Scaling::Relative, |_| true, factor);
     let (mut arrays, format) = (point.moved(&point.origin(), &along, share), point.format);
     let mut taken = HashSet::new();
     for ((&at, input), part) in point

@@ -56,101 +56,92 @@ pub(super) fn smoothness(point: &Point<'_>, weights: &Parts, rng: &mut Rng) -> S
         .unwrap_or(Smoothness::Smooth)
 }
 
-/// The analytic projection a few ulps from the point, off its ties.
+/// The analytic projection a few ulps from the point, off its ties. Zeros move by `zeros` times as
+/// much as a typical element.
 pub(super) fn analytic_nearby(
     point: &Point<'_>,
-    projection: Projection<'_>,
+    of: Projection<'_>,
+    zeros: f64,
     rng: &mut Rng,
-) -> Vec<f64> {
-    const SAMPLES: usize = 10;
+) -> impl Iterator<Item = f64> {
     let share = point.format.epsilon() * if point.format.is_half() { 1.5 } else { 8.0 };
-    let sample = |_| {
-        Some(
-            point
-                .analytic_at(projection, &parted(point, share, rng))?
-                .total,
-        )
-    };
-    (0..SAMPLES)
-        .filter_map(sample)
-        .filter(|it| it.is_finite())
-        .collect()
+    let sample = move || point.analytic_at(of, &parted(point, share, zeros, rng));
+    std::iter::repeat_with(sample).map(|it| it.map_or(f64::NAN, |it| it.total))
+}
+
+/// Whether the analytic projection stays within `least` of `got` all around the point. A function
+/// may turn very close to zero, as a norm does at its epsilon, so zeros are also moved far less.
+pub(super) fn is_steady(point: &Point<'_>, of: Projection<'_>, got: f64, least: f64, rng: &mut Rng) -> bool {
+    const SAMPLES: usize = 12;
+    [1.0, point.format.epsilon().powi(2)].into_iter().any(|zeros| {
+        let mut nearby = analytic_nearby(point, of, zeros, rng).take(SAMPLES);
+        nearby.all(|it| (it - got).abs() <= least)
+    })
 }
 
 /// Whether the analytic projection changes by more than `least` within a few ulps, also at points
 /// well away from this one's ties and kinks.
-pub(super) fn scatters_off_kinks(
-    point: &Point<'_>,
-    projection: Projection<'_>,
-    least: f64,
-    rng: &mut Rng,
-) -> bool {
-    const PLACES: usize = 3;
+pub(super) fn scatters(point: &Point<'_>, of: Projection<'_>, least: f64, rng: &mut Rng) -> bool {
+    const PLACES: usize = 6;
+    const SAMPLES: usize = 8;
     (0..PLACES).all(|_| {
-        let there = point.at(&parted(point, point.format.epsilon().sqrt(), rng));
-        let nearby = there
-            .map(|it| analytic_nearby(&it, projection, rng))
-            .unwrap_or_default();
-        nearby
-            .windows(2)
-            .any(|pair| (pair[0] - pair[1]).abs() > least)
+        let there = point.at(&parted(point, 2.0 * point.format.epsilon().sqrt(), 1.0, rng));
+        there.is_some_and(|there| {
+            let mut nearby = analytic_nearby(&there, of, 1.0, rng).take(SAMPLES);
+            let first = nearby.next().unwrap_or(f64::NAN);
+            nearby.any(|it| (it - first).abs() > least)
+        })
     })
+}
+
+/// Whether the analytic projection is straight within `width`: on opposite sides of the origin,
+/// it averages to within `least` of `got`.
+pub(super) fn is_straight(line: &Line<'_, '_>, of: Projection<'_>, width: f64, got: f64, least: f64) -> bool {
+    const POSITIONS: [f64; 6] = [0.89, 0.71, 0.56, 0.41, 0.23, 0.11];
+    let sample = |t: f64| line.point.analytic_at(of, &line.at(t * width)).map_or(f64::NAN, |it| it.total);
+    POSITIONS.into_iter().all(|t| ((sample(t) + sample(-t)) / 2.0 - got).abs() <= least)
 }
 
 /// Whether `got`, which lies outside the one-sided slopes of `window`, may be a subgradient at a
 /// kink. `nearby` are the analytic projections around it.
 pub(super) fn may_be_subgradient(
     line: &Line<'_, '_>,
-    projection: Projection<'_>,
+    of: Projection<'_>,
     got: f64,
     window: &Window,
-    nearby: &[f64],
+    mut nearby: Vec<f64>,
     rng: &mut Rng,
 ) -> bool {
     /// How many smooth points a search starts from, and how often it halves the line through each.
     const STARTS: usize = 6;
     const HALVINGS: usize = 12;
-    let (point, epsilon) = (line.point, line.point.format.epsilon());
-    let beyond = (got - window.slope).abs() - window.kink;
-    // Where several kinks meet, the chain rule may combine their valid choices into a gradient that
-    // no smooth point has. Nor does anything bind a higher derivative at a kink.
-    let mut sorted = nearby.to_vec();
-    sorted.sort_by(f64::total_cmp);
-    let pieces = sorted
-        .chunk_by(|low, high| high - low <= beyond / 8.0)
-        .count();
-    if window.kink > 0.0 && (pieces > 2 || point.judged.view.order() > 0) {
-        return true;
-    }
-    let side = (got - window.slope).signum();
-    let reaches = |other: f64| side * (got - other) <= beyond / 8.0;
-    let spread = epsilon.cbrt();
+    let (point, gap) = (line.point, got - window.slope);
+    let (side, close) = (gap.signum(), (gap.abs() - window.kink) / 8.0);
+    let reaches = |other: f64| side * (got - other) <= close;
+    let spread = point.format.epsilon().cbrt();
+    // Among many ties few points reach it. The half that climbs more holds the steepest piece.
     let mut search = || {
-        let start = parted(point, spread, rng);
+        let start = parted(point, spread, 1.0, rng);
         let at = |step| point.moved(&start, line.direction, step);
-        let sample = |step| Some((step, line.rise(&at(step))?));
-        let (mut low, mut high) = (
-            sample(-8.0 * spread * line.unit)?,
-            sample(8.0 * spread * line.unit)?,
-        );
-        // The half that climbs more holds the steepest piece.
+        let sample = |step| Some((step, side * line.rise(&at(step))?));
+        let end = 8.0 * spread * line.unit;
+        let (mut low, mut high) = (sample(-end)?, sample(end)?);
         for _ in 0..HALVINGS {
             let middle = sample((low.0 + high.0) / 2.0)?;
-            if point
-                .analytic_at(projection, &at(middle.0))
-                .is_some_and(|it| reaches(it.total))
-            {
+            if reaches(point.analytic_at(of, &at(middle.0))?.total) {
                 return Some(());
             }
-            *(if side * (middle.1 - low.1) > side * (high.1 - middle.1) {
-                &mut high
-            } else {
-                &mut low
-            }) = middle;
+            let is_lower = middle.1 - low.1 > high.1 - middle.1;
+            *(if is_lower { &mut high } else { &mut low }) = middle;
         }
         None
     };
-    nearby.iter().copied().any(reaches) || (0..STARTS).any(|_| search().is_some())
+    let is_reached = nearby.iter().copied().any(reaches);
+    // Where several kinks meet, the chain rule may combine their valid choices into a gradient that
+    // no smooth point has.
+    nearby.sort_by(f64::total_cmp);
+    nearby.dedup_by(|high, low| *high - *low <= close);
+    is_reached || nearby.len() > 2 || (0..STARTS).any(|_| search().is_some())
 }
 
 /// Whether some elements are round numbers or equal, which is where kinks are.

@@ -25,7 +25,7 @@ pub(super) struct Line<'p, 'a> {
     pub height: f64,
     /// The largest element of the direction, and how many are not zero.
     pub longest: f64,
-    moving: usize,
+    pub moving: usize,
 }
 
 impl<'p, 'a> Line<'p, 'a> {

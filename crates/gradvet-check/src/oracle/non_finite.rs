@@ -4,7 +4,7 @@
 use super::direction::{Scaling, axis_direction, random_direction};
 use super::kinks::{Smoothness, smoothness, smoothness_along};
 use super::line::Line;
-use super::point::{Parts, Point, Projection};
+use super::point::{Parts, Point, Projection, at_most_one};
 use super::residual::Refutation;
 use super::tolerance::near_overflow;
 use crate::model::{Array, Mode, Rng};
@@ -66,7 +66,7 @@ pub(crate) fn refute_non_finite<'a>(
         let mut points = vec![point.clone()];
         let [direction, mut weights] = match mode {
             Mode::Reverse => [axis_direction(point, part, at), seed.clone()],
-            Mode::Forward => [seed.clone(), point.unit_weights(part, at)],
+            Mode::Forward => [at_most_one(seed.clone()), point.unit_weights(part, at)],
         };
         if mode == Mode::Reverse {
             // Outputs that do not move would only add their rounding, and hide a kink in it.

@@ -5,8 +5,8 @@ use super::comparison::{Pair, relative_gap};
 use super::profile::Profile;
 use super::tolerance;
 use crate::eval::{Call, Request};
-use crate::model::{Array, Backward, CallError, DType, Mode, Rng, arrays, same_shapes};
-use crate::numerics::Sum;
+use crate::model::{Array, Backward, CallError, DType, Mode, Rng, arrays, binade, same_shapes};
+use crate::numerics::{Sum, largest};
 
 /// Real numbers for each differentiated input, or for each differentiated output.
 /// An empty part stands for zeros.
@@ -269,16 +269,8 @@ impl<'a> Point<'a> {
 
 /// The call at the nearest numbers of `format`, if the function casts its inputs to those anyway.
 fn snapped<'a>(call: &Call<'a>, format: DType) -> Option<Call<'a>> {
-    let mut point = arrays(&call.inputs);
-    for &at in &call.wrt {
-        point[at] = call.inputs[at].mapped(|_, x| format.round(x)).array;
-    }
-    let is_same = |it: &Call<'_>| {
-        it.results()
-            .zip(call.results())
-            .all(|(a, b)| a.same_values(b))
-    };
-    call.at(&point).filter(is_same)
+    let snapped = call.at(&call.mapped(|_, x| format.round(x)));
+    snapped.filter(|it| it.results().zip(call.results()).all(|(a, b)| a.same_values(b)))
 }
 
 /// `other`, differentiated as `call` is, if it computes what `call` does. Also gives the largest
@@ -335,6 +327,13 @@ pub(crate) fn support(parts: &Parts) -> impl Iterator<Item = (usize, usize)> {
             .filter(|&at| values[at] != 0.0)
             .map(move |at| (part, at))
     })
+}
+
+/// A tangent, scaled down to what a user would pass. One as long as a large input may overflow.
+pub(crate) fn at_most_one(mut tangent: Parts) -> Parts {
+    let factor = 1.0 / binade(largest(tangent.iter().flatten()).max(1.0));
+    tangent.iter_mut().flatten().for_each(|it| *it *= factor);
+    tangent
 }
 
 /// `parts`, with zeros everywhere but at `places`.

@@ -1,14 +1,11 @@
 //! The careful test of one projection. Only this can call a finite derivative wrong.
 
 use super::budget::{Budget, SATURATING, Sides, Suspect, Trusted};
-use super::kinks::{
-    Smoothness, analytic_nearby, may_be_subgradient, scatters_off_kinks, smoothness,
-};
+use super::kinks::{self, Smoothness, has_special_values};
 use super::line::Line;
 use super::point::{Parts, Point, Projection, dot};
 use super::residual::{Refutation, Residual, Ruling, Unresolved};
 use super::slope::Slope;
-use super::tolerance::COARSEST_RESOLUTION;
 use crate::eval::Request;
 use crate::model::{Array, Input, Rng, same_shapes};
 use crate::numerics::window::Window;
@@ -26,12 +23,9 @@ pub(crate) fn test(point: &Point<'_>, projection: Projection<'_>, rng: &mut Rng)
         return Ruling::Unresolved(Unresolved::Singular);
     };
     let (relative, underflow) = (point.relative_tolerance(), point.underflow(projection));
-    let residual = |window: &Window| Residual {
-        analytic,
-        expected: window.slope,
-        error: window.radius(),
-        rounding: relative * analytic.norm().max(window.slope.abs()) + underflow,
-        at_kink: window.error < COARSEST_RESOLUTION * window.kink,
+    let residual = |window: &Window| {
+        let rounding = relative * analytic.norm().max(window.slope.abs()) + underflow;
+        Residual { analytic, rounding, ..Residual::default() }.beside(window)
     };
     let precision =
         |it: &Window| (0.25 * relative * it.slope.abs()).max(DIGITS * residual(it).gap());
@@ -42,6 +36,7 @@ pub(crate) fn test(point: &Point<'_>, projection: Projection<'_>, rng: &mut Rng)
     let Some(slope) = slope else {
         return Ruling::Unresolved(Unresolved::Singular);
     };
+    point.judged.view.session.trace(format_args!("careful n={} got {:e} jump {:e} best {:?} first {:?}", line.moving, analytic.total, slope.jump, slope.best, slope.first.width)); // TRACE
     let window = slope.best;
     if misses(&window).is_none() {
         return Ruling::Agree(residual(&window));
@@ -157,9 +152,14 @@ impl Gap<'_, '_> {
         let spacing = point.value_format.epsilon() * line.unit * line.longest;
         let is_coarse = 16.0 * spacing > 0.5;
         let is_far = line.unit * line.longest > 8.0 * point.given_magnitude.max(1.0);
-        budget.noise(is_coarse || is_far || slope.first.is_rough(), rng);
+        let is_rough = slope.first.is_rough();
+        if window.is_level() {
+            budget.suspects[0].allow_cancellation(terms, point.format);
+        }
+        budget.noise(is_coarse || is_far || is_rough, rng);
         if !budget.is_met() && (window.is_level() || self.saturates(&window)) {
-            budget.cancellation(rng);
+            let size = budget.unsaturated_sizes(|_, _| {}, rng)[0];
+            budget.suspects[0].allow_cancellation(size, point.format);
         }
         budget.narrower_rounding(rng);
         residual.rounding = budget.suspects[0].rounding;
@@ -167,13 +167,46 @@ impl Gap<'_, '_> {
             return Ruling::Agree(residual);
         }
         let outruns = (got * spacing / line.longest).abs() > slope.first.rise;
-        if is_coarse
-            && ((is_far && (got == 0.0 || window.is_level()))
-                || (outruns && slope.first.rise > 0.0))
-        {
+        let is_lost = is_far && (got == 0.0 || window.is_level());
+        // Values that scatter by this share of themselves, and of 1, are a sawtooth or a wave.
+        let weight = line.identity() / line.longest;
+        let is_wild = 16.0 * window.scatter > line.height.max(window.rise).max(weight);
+        if is_wild || (is_coarse && (is_lost || (outruns && slope.first.rise > 0.0))) {
             return Ruling::Unresolved(Unresolved::Aliased);
         }
+        // A fault at a round number alone looks like a narrow feature too.
+        let aliased = is_coarse || is_far || (is_rough && !has_special_values(point));
+        let least = residual.gap() / 4.0;
+        let repeats = || point.analytic_at(self.projection, &point.origin()).is_some_and(|it| it.total == got);
+        let is_steady = kinks::is_steady(point, self.projection, got, least, rng);
+        if is_steady || (aliased && repeats()) {
+            match self.narrow(residual, slope, rng) {
+                Ruling::Disagree(_) if !is_steady => {}
+                ruling => return ruling,
+            }
+        }
         self.at_kink(got, window, rng)
+    }
+
+    /// A window that holds a kink, a pole or a wave shows a mean of the slopes in it, and not the
+    /// slope at its origin. This narrows it until the analytic side shows no such feature.
+    fn narrow(&self, residual: Residual, slope: &Slope, rng: &mut Rng) -> Ruling {
+        let (got, mut window) = (residual.analytic.total, slope.best);
+        loop {
+            let residual = residual.beside(&window);
+            if residual.gap() <= residual.tolerance() {
+                return Ruling::Agree(residual);
+            }
+            if kinks::is_straight(self.line, self.projection, window.width, got, residual.gap() / 3.0) {
+return Ruling::Disagree(Refutation { got, window, at_kink: false });
+            }
+            let width = (window.width / 4.0).max(slope.first.width);
+            let narrower = || self.line.window(width, slope.jump, slope.first.scatter, rng);
+            match (width < window.width).then(narrower).flatten() {
+                Some(narrower) => window = narrower,
+                None => return Ruling::Unresolved(Unresolved::Noisy),
+            }
+        }
     }
 
     /// Whether the slope changes faster than a low power of the inputs, as that of `tanh` does at
@@ -191,32 +224,29 @@ impl Gap<'_, '_> {
             .is_none_or(|there| !steady.contains(&(there[0].value / window.slope)))
     }
 
-    /// The ruling on a gap that rounding does not explain, but a kink or a jump still may.
+    /// The ruling on a gap where the analytic side changes within a few ulps.
     fn at_kink(&self, got: f64, window: Window, rng: &mut Rng) -> Ruling {
-        let (point, gap) = (self.line.point, (got - window.slope).abs());
-        let nearby = analytic_nearby(point, self.projection, rng);
-        let disagree = |at_kink| {
-            Ruling::Disagree(Refutation {
-                got,
-                window,
-                at_kink,
-            })
-        };
-        if !nearby.is_empty() && nearby.iter().all(|near| (near - got).abs() <= gap / 4.0) {
-            return disagree(false);
-        }
-        let shape = smoothness(point, self.projection.weights, rng);
-        if nearby.is_empty() || shape == Smoothness::Jump {
+        const SAMPLES: usize = 40;
+        let (line, point, of) = (self.line, self.line.point, self.projection);
+        let nearby = kinks::analytic_nearby(point, of, 1.0, rng).take(SAMPLES);
+        let nearby: Vec<f64> = nearby.filter(|it| it.is_finite()).collect();
+        let shape = kinks::smoothness(point, of.weights, rng);
+        // No polynomial fits a slope that grows without bound, as that of x·ln|x| does at 0.
+        let gap = (got - window.slope).abs();
+        let is_scatter = kinks::scatters(point, of, gap / 8.0, rng);
+        let diverges = !is_scatter && window.is_rough() && 32.0 * window.error > gap;
+        if nearby.is_empty() || shape == Smoothness::Jump || diverges {
             return Ruling::Unresolved(Unresolved::Singular);
         }
         // A median is smooth along every line through a tie, so the lack of a kink proves nothing.
         let at_kink = window.kink > 0.0 || shape == Smoothness::Kink;
-        let piecewise = at_kink || !scatters_off_kinks(point, self.projection, gap / 8.0, rng);
-        match piecewise
-            && may_be_subgradient(self.line, self.projection, got, &window, &nearby, rng)
-        {
-            true => Ruling::Unresolved(Unresolved::Kink),
-            false => disagree(at_kink),
+        // Nothing binds a higher derivative at a kink.
+        let is_free = window.kink > 0.0 && point.judged.view.order() > 0;
+        let is_valid = is_free || kinks::may_be_subgradient(line, of, got, &window, nearby, rng);
+        match is_valid && (at_kink || !is_scatter) {
+            true if at_kink || has_special_values(point) => Ruling::Unresolved(Unresolved::Kink),
+            true => Ruling::Unresolved(Unresolved::Noisy),
+            false => Ruling::Disagree(Refutation { got, window, at_kink }),
         }
     }
 }

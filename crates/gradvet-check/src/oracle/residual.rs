@@ -1,10 +1,11 @@
 //! What a comparison of an analytic derivative with a difference comes to.
 
+use super::tolerance::COARSEST_RESOLUTION;
 use crate::numerics::Sum;
 use crate::numerics::window::Window;
 
 /// An analytic projection beside its difference.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Residual {
     pub analytic: Sum,
     pub expected: f64,
@@ -17,6 +18,12 @@ pub(crate) struct Residual {
 }
 
 impl Residual {
+    /// The same analytic projection beside the slope of `window`.
+    pub(super) fn beside(self, window: &Window) -> Self {
+        let at_kink = window.error < COARSEST_RESOLUTION * window.kink;
+        Self { expected: window.slope, error: window.radius(), at_kink, ..self }
+    }
+
     pub fn gap(&self) -> f64 {
         (self.analytic.total - self.expected).abs()
     }
@@ -49,7 +56,7 @@ pub(crate) enum Unresolved {
     /// The derivative may be a subgradient.
     #[error("the function has a kink at this input. Give another one.")]
     Kink,
-    #[error("the numbers of its dtype lie too far apart here. Give a smaller input.")]
+    #[error("the numbers of its dtype lie too far apart to follow the function here.")]
     Aliased,
     #[default]
     #[error("rounding hides it. Another input, or a reference in a wider dtype, may help.")]

@@ -4,7 +4,7 @@ use super::line::Line;
 use super::tolerance;
 use crate::model::Rng;
 use crate::numerics::window::Window;
-use crate::numerics::{jumps, median};
+use crate::numerics::{jumps, largest, median};
 
 /// How far past its reach a line is followed, which only pays where it is straight.
 const FARTHEST: f64 = 1e6;
@@ -49,8 +49,8 @@ impl Slope {
         misses: &dyn Fn(&Window) -> Option<f64>,
         rng: &mut Rng,
     ) -> Option<Self> {
-        /// Each length that is searched for jumps is this many times the last.
-        const STRIDE: f64 = 64.0;
+        // Each length that is searched for jumps is this many times the last.
+        let stride = if line.point.value_format.is_half() { 8.0 } else { 64.0 };
         let epsilon = line.point.value_format.epsilon();
         let longest = (line.reach / 8.0)
             .max(4.0 * epsilon * line.largest_input())
@@ -58,12 +58,7 @@ impl Slope {
         let surely_rounding = (ROUNDING_STEP * epsilon * line.reach).min(longest);
         let mut length = self.best.width;
         loop {
-            let Window {
-                slope,
-                scatter,
-                rounding,
-                ..
-            } = self.best;
+            let Window { slope, scatter, rise, .. } = self.best;
             let (gap, end) = match misses(&self.best) {
                 Some(gap) => (gap, longest),
                 None => (self.best.radius(), surely_rounding),
@@ -71,12 +66,20 @@ impl Slope {
             if length >= end {
                 return Some(self);
             }
-            length = (length * STRIDE).min(end);
+            length = (length * stride).min(end);
             let beyond_slope = |step| line.sample(step).map(|(taken, rise)| rise - slope * taken);
             // Jumps that explain the gap carry its rise, and the last length had room for none.
-            let least = (4.0 * scatter.max(rounding)).max(gap * length / (16.0 * STRIDE));
+            let carried = f64::from(rise > 0.0) * gap * length / (16.0 * stride);
+            let least = (4.0 * scatter.max(self.best.rounding)).max(carried);
+            // The values are rounded more coarsely where they have grown.
+            let far = [length, -length].map(|it| line.rise(&line.at(2.0 * it)).unwrap_or(0.0));
+            let least = least.max(2.0 * epsilon * largest(&far));
             if let Some(jump) = jumps::dense(&beyond_slope, 0.0, length, least) {
                 let first = line.window((length / 4.0).max(line.narrowest()), jump, 0.0, rng)?;
+                // What the jumps do not explain is a wave or a pole, and so is no staircase.
+                if first.scatter > jump * (line.moving as f64).sqrt() {
+                    return Some(self).filter(|it| misses(&it.best).is_none());
+                }
                 self = widen(line, first, jump, precision, rng)?;
                 length = length.max(self.best.width);
             }
@@ -140,7 +143,7 @@ fn widen(
             (true, false) => 2.0,
         };
         let width = last.width * stride;
-        if width > line.reach * if last.rise == 0.0 { 1.0 } else { FARTHEST } {
+        if width > line.reach * if best.is_level() { 1.0 } else { FARTHEST } {
             break;
         }
         // Noise does not fall as windows widen, so a lucky window borrows from the narrower ones.

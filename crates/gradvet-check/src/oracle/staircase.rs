@@ -5,9 +5,9 @@
 
 use super::ordinary::{ordinary, scale};
 use crate::eval::Call;
-use crate::model::{Array, DType, Rng};
+use crate::model::{DType, Input, Rng, mix, signed};
 use crate::numerics::{Sum, jumps};
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 /// How many elements are searched for jumps. Each may reach the result without being rounded.
 const ELEMENTS: usize = 4;
@@ -17,56 +17,56 @@ const FAR: f64 = 0.125;
 /// The coarsest format that the values of `call` pass through.
 pub(super) fn working_format(call: &Call<'_>) -> DType {
     let (own, rng) = (call.format(), &mut Rng::new(0, "working format"));
-    if own.is_half() || near(call, 1.0, rng).is_none_or(|call| is_smooth(&call, rng)) {
+    // A function that is given tiny inputs may be far too steep at 1, or flat where they are.
+    let near = |share: f64, rng: &mut Rng| at(call, |it| share * scale(it).min(1.0), rng);
+    if own.is_half() || is_smooth(&near(1.0, rng).unwrap_or_else(|| call.clone()), rng) {
         return own;
     }
-    let mut has_jumps = |format, magnitude| {
+    let formats = || own.narrower().rev();
+    let exact = formats().find(|&it| casts_inputs_to(call, it) || outputs_are_numbers_of(call, it));
+    let mut has_jumps = |format, share| {
         (0..ELEMENTS).any(|_| {
-            near(call, magnitude, rng)
-                .and_then(|call| jumps_like(&call, format, rng))
-                .is_some()
+            let near = near(share, rng).or_else(|| (share == 1.0).then(|| call.clone()));
+            near.and_then(|it| jumps_like(&it, format, rng)).is_some()
         })
     };
     // The steps of half precision shrink with the input. Those of `round(100 * x)` do not.
     let shown = |&format: &DType| {
         has_jumps(format, 1.0) && (!format.is_half() || has_jumps(format, 1.0 / 64.0))
     };
-    let formats = || own.narrower().rev();
-    let exact = formats().find(|&format| outputs_are_numbers_of(call, format));
     exact.or_else(|| formats().find(shown)).unwrap_or(own)
 }
 
-/// `call` at a random point of this magnitude. A function that is given tiny inputs may be far too
-/// steep at 1, so it is a share of theirs.
-fn near<'a>(call: &Call<'a>, magnitude: f64, rng: &mut Rng) -> Option<Call<'a>> {
-    let magnitudes: Vec<f64> = call
-        .inputs
-        .iter()
-        .map(|it| magnitude * scale(it).min(1.0))
-        .collect();
-    let random = call.at(&ordinary(&call.inputs, |at| magnitudes[at], rng));
-    let finite = random.filter(|it| it.non_finite_share() <= call.non_finite_share());
-    finite.or_else(|| (magnitude == 1.0).then(|| call.clone()))
+/// `call` at a random point of this magnitude, if it is as finite there.
+fn at<'a>(call: &Call<'a>, magnitude: impl Fn(&Input) -> f64, rng: &mut Rng) -> Option<Call<'a>> {
+    let random = call.at(&ordinary(&call.inputs, |at| magnitude(&call.inputs[at]), rng));
+    random.filter(|it| it.non_finite_share() <= call.non_finite_share())
+}
+
+/// Whether the outputs stay as they are until the inputs pass halfway to the next number of
+/// `format`, and change just there.
+fn casts_inputs_to(call: &Call<'_>, format: DType) -> bool {
+    let (rng, mut changed) = (&mut Rng::new(0, "inputs"), 0);
+    for magnitude in [1.0, 4.0, 0.25, 1.0] {
+        let Some(near) = at(call, |_| magnitude, rng) else { continue };
+        let past = |ulps: f64| {
+            let shifted = |_, x| format.round(x) + (ulps * format.ulp(format.round(x))).copysign(x);
+            near.at(&near.mapped(shifted)).map(|it| heights(&it))
+        };
+        let before = past(0.49);
+        if before != past(0.0) {
+            return false;
+        }
+        changed += usize::from(before != past(0.51));
+    }
+    changed > 1
 }
 
 /// The changes of all outputs, when the inputs' real numbers grow by `growth(place)` of themselves.
 fn changes(call: &Call<'_>, growth: impl Fn(usize) -> f64) -> Option<Vec<f64>> {
-    let mut point: Vec<Array> = call.inputs.iter().map(|it| it.array.clone()).collect();
-    let mut first = 0;
-    for &at in &call.wrt {
-        point[at] = call.inputs[at]
-            .mapped(|place, x| x + growth(first + place) * x)
-            .array;
-        first += point[at].reals();
-    }
-    let moved = call.at(&point)?;
-    let mut changes = Vec::new();
-    for (after, before) in moved.results().zip(call.results()) {
-        let (after, before) = (after.values(), before.values());
-        let change = |(a, b): (&f64, &f64)| Some(a - b).filter(|it| it.is_finite()).unwrap_or(0.0);
-        changes.extend(after.iter().zip(before.iter()).map(change));
-    }
-    Some(changes)
+    let moved = call.at(&call.mapped(|place, x| x + growth(place) * x))?;
+    let change = |(a, b): (f64, f64)| Some(a - b).filter(|it| it.is_finite()).unwrap_or(0.0);
+    Some(heights(&moved).into_iter().zip(heights(call)).map(change).collect())
 }
 
 fn heights(call: &Call<'_>) -> Vec<f64> {
@@ -83,11 +83,7 @@ fn is_smooth(call: &Call<'_>, rng: &mut Rng) -> bool {
     const ROUNDINGS: f64 = 64.0;
     let (epsilon, salt) = (call.format().epsilon(), rng.bits());
     let (short, long) = (epsilon.powf(0.6), epsilon.powf(0.35));
-    let along = |step: f64| {
-        changes(call, |place| {
-            step * crate::model::signed(crate::model::mix(salt ^ place as u64))
-        })
-    };
+    let along = |step: f64| changes(call, |place| step * signed(mix(salt ^ place as u64)));
     let Some((near, far)) = along(short).zip(along(long)) else {
         return true;
     };
@@ -102,22 +98,24 @@ fn is_smooth(call: &Call<'_>, rng: &mut Rng) -> bool {
     moving > 0 && 4 * differing <= moving
 }
 
-/// Whether every output is a number of `format`, and some need its last digit. They must do so in
-/// several binades: multiples of a fixed step need it in one at most.
+/// Whether every output is a number of `format`, and some need its last digit. Multiples of a fixed
+/// step need it in their highest binade alone.
 fn outputs_are_numbers_of(call: &Call<'_>, format: DType) -> bool {
-    let (mut binades, rng) = (BTreeSet::new(), &mut Rng::new(0, "outputs"));
+    let (mut binades, rng) = (BTreeMap::new(), &mut Rng::new(0, "outputs"));
     let mut fits = |y: f64| {
-        if (y / format.ulp(y)).abs() % 2.0 == 1.0 {
-            binades.insert(format.ulp(y).to_bits());
+        if y.is_normal() {
+            let needs_last = binades.entry(format.ulp(y).to_bits()).or_insert(false);
+            *needs_last |= (y / format.ulp(y)).abs() % 2.0 == 1.0;
         }
         !y.is_finite() || format.round(y) == y
     };
-    let magnitudes = [1.0, 0.25, 4.0].into_iter().cycle().take(12);
-    let others = magnitudes.filter_map(|magnitude| near(call, magnitude, rng));
+    let shares = [1.0, 0.25, 4.0].into_iter().cycle().take(12);
+    let others = shares.filter_map(|share| at(call, |it| share * scale(it).min(1.0), rng));
     let all_fit = std::iter::once(call.clone())
         .chain(others)
         .all(|it| heights(&it).into_iter().all(&mut fits));
-    all_fit && binades.len() > 1
+    let mut lower = binades.values().take(binades.len().max(2) - 1);
+    all_fit && lower.any(|&needs_last| needs_last)
 }
 
 /// An input element on which the result depends: a random one, or else one found by bisection.

@@ -32,9 +32,13 @@ pub(crate) fn is_flat(point: &Point<'_>, projection: Projection<'_>) -> bool {
     Line::of(point, projection).far_slope() == Some(0.0)
 }
 
-/// Whether a difference is zero, with a bar that is nothing beside the values or a slope of 1.
+/// Whether a difference is zero, with a bar that is nothing beside the values or a slope of 1. A bar
+/// beyond a few roundings needs values that are exactly flat nearby, or as level far out.
 pub(crate) fn is_level(point: &Point<'_>, projection: Projection<'_>, it: &Residual) -> bool {
     let line = Line::of(point, projection);
-    let least = tolerance::repeatable_noise(point.value_format) * line.height.max(line.identity());
-    it.expected.abs() <= it.error && it.error <= least
+    let size = line.height.max(line.identity());
+    let noise = tolerance::relative(point.value_format) * size;
+    let stays = || it.expected == 0.0 || line.far_slope().is_some_and(|it| it <= 8.0 * noise);
+    let is_rounding = it.error <= 16.0 * point.value_format.epsilon() * size;
+    it.expected.abs() <= it.error && (is_rounding || (it.error <= noise && stays()))
 }

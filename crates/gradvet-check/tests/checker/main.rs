@@ -9,3 +9,7 @@ mod resolution;
 mod set_up;
 mod toy;
 mod zoo;
+
+/// Small tensors make the run mostly allocation.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

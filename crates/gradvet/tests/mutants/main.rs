@@ -20,6 +20,10 @@ mod validity;
 use std::env;
 use std::ops::Range;
 
+/// Small tensors make the run mostly allocation.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// The largest share of the checks in f32 and f64 that may be inconclusive.
 const MOST_INCONCLUSIVE: f64 = 0.02;
 

@@ -7,10 +7,12 @@ use crate::checks::judgement::Resolution;
 use crate::model::{Array, Mode};
 use crate::numerics::{Sum, typical};
 use crate::oracle::tolerance::{self, COARSEST_RESOLUTION};
-use crate::oracle::{self, Differences, Residual, Scaling, Unresolved, Weighting};
+use crate::oracle::{self, Differences, Scaling, Unresolved, Weighting};
 
 /// An input of a smaller magnitude may be far below the scale on which the function changes.
 const TINY: f64 = 1.0 / 16.0;
+/// Up to this many outputs are also tested one by one.
+pub(super) const FEW_OUTPUTS: usize = 8;
 
 /// What is known of the derivative with respect to an input, or of an output.
 #[derive(Clone, Copy)]
@@ -104,8 +106,12 @@ impl Block<'_, '_, '_> {
         let is_open = |it: &Coverage| it.any() > Resolution::USEFUL && it.shared() > fine;
         for (number, scaling) in [scaling, Scaling::Relative].into_iter().enumerate() {
             if is_open(&whole[0]) && oracle::has_special_values(self.screen.point) {
-                let differences = self.screen.draws.get(self.inputs, Kind::TieKeeping, number);
-                self.compare(&differences, Weighting::Aligned, whole)?;
+                let along = self.screen.draws.get(self.inputs, Kind::TieKeeping, number);
+                self.compare(&along, Weighting::Aligned, whole)?;
+                if whole[0].shared() > COARSEST_RESOLUTION {
+                    let weights = self.row_weights(&along, Weighting::Plain);
+                    whole[0].add_whole(self.screen.test_whole(&along, &weights)?);
+                }
             }
             if is_open(&whole[0]) {
                 self.align(scaling, number, &mut whole[0])?;
@@ -165,11 +171,10 @@ impl Block<'_, '_, '_> {
             whole.add_whole(tested);
         }
         // A row that could not be sampled has no weight, and any error could lie in it.
-        if let (Ok(residual), true) = (tested, self.rows(&along).all(|it| weights[it] != 0.0)) {
-            let norms = self.norms(&along, &weights, each.len());
-            for (coverage, (norm, shortest)) in each.iter_mut().zip(norms) {
-                coverage.add_random(method, &residual, norm, shortest);
-            }
+        let covering = tested.ok().filter(|_| self.rows(&along).all(|it| weights[it] != 0.0));
+        let norms = self.norms(&along, &weights, each.len());
+        for (coverage, (norm, shortest)) in each.iter_mut().zip(norms) {
+            coverage.add_random(method, covering, norm, shortest);
         }
         let is_half = self.screen.point.format.is_half();
         if matches!(method, Method::Tableau(_)) && (number == 0 || is_half) {
@@ -224,7 +229,8 @@ impl Block<'_, '_, '_> {
     fn align(&mut self, scaling: Scaling, number: usize, whole: &mut Coverage) -> Stop {
         let (point, draws) = (self.screen.point, self.screen.draws);
         let random = draws.get(self.inputs, Kind::Random(scaling), number);
-        let weights = self.row_weights(&random, Weighting::Damped);
+        // Damping would favour the rows of a staircase that did not move.
+        let weights = self.row_weights(&random, Weighting::Plain);
         let (mut direction, gradient) =
             (random.direction.clone(), self.gradient(&random, &weights));
         for ((part, slopes), input) in direction
@@ -233,7 +239,9 @@ impl Block<'_, '_, '_> {
             .zip(point.judged.moving())
         {
             for (u, &slope) in part.iter_mut().zip(slopes.values().iter()) {
-                *u = u.copysign(slope) * f64::from(slope.is_finite() && slope != 0.0);
+                // Entries that are wrongly zero add up too, if they should have one sign.
+                let is_signed = slope != 0.0 || number == 0;
+                *u = f64::from(slope.is_finite()) * if is_signed { u.copysign(slope + 0.0) } else { *u };
             }
             input.structure.project(&input.array, part);
         }
@@ -246,29 +254,38 @@ impl Block<'_, '_, '_> {
 
     /// Whether the block's derivative is zero, and its differences are too.
     fn is_zero(&mut self) -> Stop<bool> {
-        let (point, draws) = (self.screen.point, self.screen.draws);
-        let along = draws.get(self.inputs, Kind::Random(Scaling::Typical), 0);
-        let slopes: Vec<_> = self.rows(&along).map(|row| along.slopes[row]).collect();
+        let count = self.screen.point.judged.varying.len();
+        // The rounding of a large output would hide the slope of a small one.
+        let apart = self.output.is_none() && self.screen.is_first_order() && count <= FEW_OUTPUTS;
+        let kind = Kind::Random(Scaling::Typical);
+        let along = self.screen.draws.get(self.inputs, kind, 0);
+        for part in 0..if apart { count } else { 1 } {
+            let output = apart.then_some(part).or(self.output);
+            if !(Block { output, screen: self.screen, ..*self }).is_zero_along(&along)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    fn is_zero_along(&mut self, along: &Differences) -> Stop<bool> {
+        let point = self.screen.point;
+        let slopes: Vec<_> = self.rows(along).map(|row| along.slopes[row]).collect();
         let moving = slopes.iter().filter(|it| it.moves).count();
         // Some of many rows are outside their bars by chance.
         let sloping = slopes.iter().filter(|it| it.slope.abs() > 2.0 * it.error);
         if 8 * sloping.count() > moving || slopes.iter().all(|it| it.error.is_infinite()) {
-            return Ok(false);
+            return Ok(slopes.is_empty());
         }
-        let row_weights = self.row_weights(&along, Weighting::Plain);
+        let row_weights = self.row_weights(along, Weighting::Plain);
         let weights = along.weights(point, &row_weights);
-        let projection = along.projection(self.screen.mode, &weights);
-        if !oracle::is_rounding_noise(point, projection, &mut self.screen.rng) {
+        let of = along.projection(self.screen.mode, &weights);
+        if !oracle::is_rounding_noise(point, of, &mut self.screen.rng) {
             return Ok(false);
-        } else if moving == 0
-            && (!self.screen.is_first_order() || oracle::is_flat(point, projection))
-        {
+        } else if moving == 0 && (!self.screen.is_first_order() || oracle::is_flat(point, of)) {
             return Ok(true);
         }
-        let is_level = |it: Residual| oracle::is_level(point, projection, &it);
-        Ok(self
-            .screen
-            .test_whole(&along, &row_weights)?
-            .is_ok_and(is_level))
+        let tested = self.screen.test_whole(along, &row_weights)?;
+        Ok(tested.is_ok_and(|it| oracle::is_level(point, of, &it)))
     }
 }

@@ -97,11 +97,13 @@ impl Coverage {
     }
 
     /// Counts a random projection, whose direction's shortest element in the block is `shortest`.
-    pub fn add_random(&mut self, method: Method, it: &Residual, norm: f64, shortest: f64) {
+    /// One that was not resolved may hide anything.
+    pub fn add_random(&mut self, method: Method, it: Option<Residual>, norm: f64, shortest: f64) {
         let pool = self.pools.entry(method).or_default();
+        let scaled = |of: fn(Residual) -> f64| it.map_or(f64::MAX, of) / shortest;
         pool.draws += 1;
-        pool.observed.add((it.gap() + it.error) / shortest);
-        pool.tolerances.add(it.tolerance() / shortest);
+        pool.observed.add(scaled(|it| it.gap() + it.error));
+        pool.tolerances.add(scaled(|it| it.tolerance()));
         pool.norms.add(norm);
     }
 

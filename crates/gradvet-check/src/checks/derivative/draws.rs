@@ -31,7 +31,7 @@ impl<'a> Draws<'a> {
         let goal = if stated {
             finest
         } else {
-            8.0 * finest.max(1e-8)
+            (8.0 * finest).clamp(1e-7, 0.08)
         };
         Self {
             point,

@@ -12,7 +12,7 @@ use crate::eval::{Call, Request};
 use crate::model::{Array, Mode, Rng, Verdict, element_count};
 use crate::numerics::Sum;
 use crate::oracle::tolerance::{self, COARSEST_RESOLUTION};
-use crate::oracle::{self, Pair, Point, Profile, Scaling, Unresolved};
+use crate::oracle::{self, Pair, Point, Profile, Scaling, Unresolved, at_most_one, random_direction};
 use std::cell::LazyCell;
 
 /// A derivative differs between dtypes by up to this many times as much as the values do.
@@ -32,6 +32,7 @@ impl<'a> Examination<'_, 'a> {
     /// Judges the derivative in each of `modes`. They share their differences.
     pub fn judge(&self, modes: &[Mode], rng: &mut Rng) -> Vec<Judgement> {
         let (profile, call, salt) = (self.profile, self.call, rng.bits());
+        call.view.session.trace(format_args!("POINT {:?} {:?} {:?}", self.effort, call.view.transforms.len(), call.inputs.iter().map(|it| it.array.values().iter().take(4).map(|it| *it as f32).collect::<Vec<_>>()).next())); // TRACE
         let draws = |point: Point<'a>| Draws::new(point, self.effort == Effort::Given, salt);
         let wide = Point::wide(profile, call, rng).map(|(point, gap)| (draws(point), gap));
         let own = LazyCell::new(|| draws(Point::own(profile, call, &mut Rng::new(salt, "own"))));
@@ -137,7 +138,7 @@ impl<'a> Examination<'_, 'a> {
         let chosen = |part| only.is_none_or(|only| only == part);
         let seed = match mode {
             Mode::Reverse => point.random_weights(rng),
-            Mode::Forward => oracle::random_direction(point, Scaling::Typical, chosen, rng),
+            Mode::Forward => at_most_one(random_direction(point, Scaling::Typical, chosen, rng)),
         };
         let got = point.derivative(mode, &seed);
         let got = got.map_err(|it| failed(point, mode, &seed, it))?;

@@ -146,31 +146,26 @@ impl<'s, 'a> Screen<'s, 'a> {
         }
     }
 
-    /// Narrows the inputs of a suspect projection, and stops at a fault if that leaves one.
-    fn test_entry(&mut self, suspicion: &Suspicion) -> Stop {
+    /// Tests the fewest input elements that keep the gap of a suspect projection.
+    fn test_entry(&mut self, suspicion: &Suspicion) -> Tested {
         let entry = suspicion.in_inputs(self.point, self.mode).plain();
-        self.test(entry.projection(self.mode)).map(drop)
+        self.test(entry.projection(self.mode))
     }
 
-    /// Tests a suspect projection of few outputs. One element of it may show what all do not.
+    /// Tests a suspect projection of few outputs. Only its narrowest part can show a fault.
     fn follow(&mut self, suspicion: &Suspicion) -> Tested {
         /// Along more elements than this, bisection costs less than a careful test.
         const MANY: usize = 10_000;
         let count = support(&suspicion.direction).count();
-        if count > MANY {
-            self.test_entry(suspicion)?;
-        }
-        let tested = self.test(suspicion.projection(self.mode));
-        let is_clear = |it: &Residual| it.tolerance() <= COARSEST_RESOLUTION * it.analytic.norm();
-        let is_open = match &tested {
-            Ok(Ok(it)) => count > 1 && !is_clear(it) && it.analytic.largest > 0.0,
-            Ok(Err(_)) => count > 1,
-            Err(_) => true,
+        let whole = (count <= MANY).then(|| self.test(suspicion.projection(self.mode)));
+        let is_clear = |it: &Residual| {
+            it.tolerance() <= COARSEST_RESOLUTION * it.analytic.norm() || it.analytic.largest == 0.0
         };
-        if is_open && count <= MANY {
-            self.test_entry(suspicion)?;
+        match whole {
+            Some(Ok(tested)) if count == 1 || tested.as_ref().is_ok_and(is_clear) => Ok(tested),
+            Some(Ok(tested)) => self.test_entry(suspicion).and(Ok(tested)),
+            _ => Ok(self.test_entry(suspicion)?.and(Err(Unresolved::Noisy))),
         }
-        tested
     }
 
     /// Tests a sum of many entries with all care. It can show a fault that is too faint in each.
@@ -180,13 +175,8 @@ impl<'s, 'a> Screen<'s, 'a> {
         match self.test(along.projection(self.mode, &weights)) {
             Err(Judgement::Fault(it)) if it.finding.cause.is_some() => Ok(Err(Unresolved::Kink)),
             Err(fault) => {
-                self.test_entry(&Suspicion::in_outputs(
-                    self.point,
-                    self.mode,
-                    along,
-                    row_weights,
-                ))?;
-                Err(fault)
+                let part = Suspicion::in_outputs(self.point, self.mode, along, row_weights);
+                self.test_entry(&part)?.map_or_else(|why| Ok(Err(why)), |_| Err(fault))
             }
             tested => tested,
         }
@@ -222,7 +212,8 @@ impl<'s, 'a> Screen<'s, 'a> {
         let mut rows = self.row_weights(&tied, Weighting::Plain, None);
         let seed = mode.pick(tied.weights(point, &rows), across.clone());
         if let Some((part, at)) = oracle::outlying_entry(point, mode, &across, &seed) {
-            let direction = mode.pick(oracle::axis_direction(point, part, at), across);
+            let axis = (mode == Mode::Reverse).then(|| oracle::axis_direction(point, part, at));
+            let direction = axis.unwrap_or(across);
             let along = Differences::along(point, direction, self.draws.goal);
             // The bars of a kink hide its gap, so the rows are those that the entry reaches.
             let holds =

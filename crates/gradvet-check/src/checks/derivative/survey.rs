@@ -1,6 +1,6 @@
 //! What is tested at one point, in one mode and one precision.
 
-use super::block::{Block, Status};
+use super::block::{Block, FEW_OUTPUTS, Status};
 use super::draws::Kind;
 use super::screen::{Screen, Stop};
 use crate::checks::judgement::{Evidence, Judgement, Resolution};
@@ -9,9 +9,8 @@ use crate::model::Mode;
 use crate::oracle::tolerance::COARSEST_RESOLUTION;
 use crate::oracle::{Scaling, Unresolved, Weighting};
 
-/// Up to this many inputs are tested alone from the start, and this many outputs.
+/// Up to this many inputs are tested alone from the start.
 const FEW_INPUTS: usize = 2;
-const FEW_OUTPUTS: usize = 8;
 
 /// How much is done at one point. The rules are the same.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -115,7 +114,9 @@ impl Survey {
         screen.zero_cotangent()?;
         let is_partial =
             |it: &(_, _)| matches!(it.1, Status::Resolved(it) if it.general().is_none());
-        for part in apart.filter(|_| self.inputs.iter().any(is_partial)) {
+        let judged = &screen.point.judged;
+        let has_elements = |&part: &usize| !judged.outputs[judged.varying[part]].is_empty();
+        for part in apart.filter(|it| has_elements(it) && self.inputs.iter().any(is_partial)) {
             let output = Some(part);
             let status = Block {
                 screen,
