@@ -220,7 +220,7 @@ pub(super) fn judge(
         Err(error) => return Judgement::of_refusal(error),
     };
     let mut pair = Pair::new(profile, request, &trusted);
-    pair.same_function = claim == Claim::Contiguous;
+    pair.same_function = matches!(claim, Claim::Contiguous | Claim::Wider);
     match request.eval() {
         Ok(got) => settle(request, claim, &pair, [&got, &expected], rng)
             .err()
@@ -246,13 +246,9 @@ pub(super) fn with_wider(
 ) -> Result<Agreement, Judgement> {
     let wide = request.call_wider().ok_or(Judgement::Outside)?;
     let (expected, trusted) = (wide.outputs.clone(), in_dtypes_of(wide));
-    settle(
-        request,
-        Claim::Wider,
-        &Pair::new(profile, request, &trusted),
-        [got, &expected],
-        rng,
-    )
+    let mut pair = Pair::new(profile, request, &trusted);
+    pair.same_function = true;
+    settle(request, Claim::Wider, &pair, [got, &expected], rng)
 }
 
 /// In half precision, holds the values of `request` to be no further from the counterpart's f64

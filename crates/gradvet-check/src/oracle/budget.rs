@@ -7,7 +7,7 @@
 //! The terms are measured only when a gap needs them. What is measured on the side under test is
 //! capped, so that a wrong result cannot set its own tolerance.
 
-use super::ordinary::{is_round, ordinary, rounded_anew};
+use super::ordinary::{ordinary, rounded_anew};
 use super::tolerance;
 use crate::eval::Request;
 use crate::model::{Array, DType, Input, Rng, arrays};
@@ -68,10 +68,10 @@ impl Suspect {
 
     /// Cancellation: `1 − y²` keeps the absolute error that it has where the function does not
     /// saturate, which is a few roundings of its `size` there.
-    pub(super) fn allow_cancellation(&mut self, size: f64, format: DType) {
+    pub(super) fn cancellation(&self, size: f64, format: DType) -> f64 {
         // A derivative that is zero everywhere has no size of its own.
         let is_zero = 1024.0 * size <= self.gap();
-        self.allow(tolerance::cancellation(format) * if is_zero { self.terms } else { size });
+        tolerance::cancellation(format) * if is_zero { self.terms } else { size }
     }
 }
 
@@ -110,18 +110,13 @@ impl Budget<'_, '_> {
         self.is_met() || (round >= 3 * ROUNDS / 4 && self.suspects.iter().any(is_far))
     }
 
-    /// Conditioning: how far the trusted side moves when the inputs are rounded anew.
-    pub fn conditioning(&mut self, rng: &mut Rng) {
+    /// Conditioning: how far the trusted side moves when `nudge` moves the inputs by a rounding.
+    pub fn conditioning(&mut self, nudge: fn(&[Input], f64, &mut Rng) -> Vec<Array>, rng: &mut Rng) {
         for round in 0..ROUNDS {
- if self.is_decided(round) {
+            if self.is_decided(round) {
                 return;
             }
-            let point = rounded_anew(
-                &self.request.inputs,
-                ULPS * self.format.epsilon(),
-                is_round,
-                rng,
-            );
+            let point = nudge(&self.request.inputs, ULPS * self.format.epsilon(), rng);
             let moved = self
                 .sides
                 .expected(&point, &self.suspects)
@@ -181,8 +176,6 @@ impl Budget<'_, '_> {
     /// gets two thirds of its digits, unless it is `aliased`. There is no cap on what scaling the
     /// seeds shows, if doubling them is exact: nothing but floating-point rounding behaves so.
     pub fn noise(&mut self, aliased: bool, rng: &mut Rng) {
-        /// Seeds are scaled by up to this share, which spans several ulps of any format.
-        const SCALING: f64 = 1.0 / 16.0;
         if self.is_met() {
             return;
         }
@@ -219,7 +212,7 @@ impl Budget<'_, '_> {
                 return;
             }
             let got = match by_seeds {
-                true => self.rescaled(1.0 + SCALING * rng.uniform(-1.0, 1.0)),
+                true => self.rescaled(rng.uniform(0.5, 1.0)),
                 false => self.sides.got(
                     &rounded_anew(&self.request.inputs, ULPS * epsilon, |_| false, rng),
                     &self.suspects,

@@ -1,12 +1,12 @@
 //! Decides whether two ways of computing the same arrays agree, element by element.
 
 use super::budget::{Budget, Sides, Suspect, Trusted, distance};
-use super::ordinary::shaken;
+use super::ordinary::{is_round, rounded_anew, shaken};
 use super::profile::Profile;
 use super::tolerance;
 use crate::eval::Request;
 use crate::model::{Array, CallError, DType, Rng, coarsest, same_shapes};
-use crate::numerics::{Sum, largest, typical};
+use crate::numerics::{Sum, largest, median, typical};
 
 /// The most elements whose error terms are measured; the worst ones are kept.
 const MOST_SUSPECTS: usize = 4096;
@@ -211,7 +211,6 @@ impl<'s, 'a> Pair<'s, 'a> {
             like: got,
         };
         let mut budget = self.budget(&sides, suspects, working, rng);
-        budget.conditioning(rng);
         let other_choices = self.allow_choices(&mut budget, got, rng);
         budget.noise(false, rng);
         budget.narrower_rounding(rng);
@@ -267,7 +266,7 @@ impl<'s, 'a> Pair<'s, 'a> {
             .map_or(Ok(()), |it| Err(*it))
     }
 
-    /// The budget with its cancellation term. The trusted side vouches for the formula, so noise
+    /// The budget with the terms of the trusted side. The trusted side vouches for the formula, so noise
     /// is capped relative to the result's size where it does not saturate.
     fn budget<'b>(
         &'b self,
@@ -286,26 +285,28 @@ impl<'s, 'a> Pair<'s, 'a> {
         if budget.is_met() {
             return budget;
         }
-        // A cancellation error stays as small all the way to an ordinary point, whereas a fault
-        // grows with the result. One gap on the way may be a tie or a kink.
-        let mut gaps = vec![[0f64; 2]; budget.suspects.len()];
+        // A rounding error stays as small on the way to an ordinary point, whereas a fault grows
+        // with the result.
+        let mut gaps = vec![Vec::new(); budget.suspects.len()];
         let visit = |point: &[Array], expected: &[Trusted]| {
             let got = sides.got(point, &budget.suspects).unwrap_or_default();
-            for ((got, it), [first, second]) in got.iter().zip(expected).zip(&mut gaps) {
-                let gap = ((got - it.value).abs() - format.epsilon().sqrt() * it.largest).max(0.0);
-                (*first, *second) = (first.max(gap), second.max(first.min(gap)));
+            for ((got, it), gaps) in got.iter().zip(expected).zip(&mut gaps) {
+                gaps.push(((got - it.value).abs() - format.epsilon().sqrt() * it.largest).max(0.0));
             }
         };
-        let sizes = budget.unsaturated_sizes(visit, rng);
-        for ((suspect, size), [_, gap]) in budget.suspects.iter_mut().zip(sizes).zip(gaps) {
-            if sides.like[suspect.output].dtype().is_differentiable() {
-                let mut allowed = *suspect;
-                allowed.allow_cancellation(size, format);
-                suspect.allow(f64::from(gap <= allowed.rounding) * allowed.rounding);
-                suspect.size += size;
-            } else {
-                suspect.size = 0.0;
-            }
+        let (sizes, mut is_local) = (budget.unsaturated_sizes(visit, rng), true);
+        for ((suspect, size), gaps) in budget.suspects.iter_mut().zip(sizes).zip(gaps) {
+            let is_exact = !sides.like[suspect.output].dtype().is_differentiable();
+            let term = suspect.cancellation(size, format);
+            let stays_small = !is_exact && median(gaps) <= term;
+            suspect.allow(if stays_small { term } else { 0.0 });
+            suspect.size = if is_exact { 0.0 } else { suspect.size + size };
+            is_local &= stays_small;
+        }
+        budget.conditioning(|inputs, share, rng| rounded_anew(inputs, share, is_round, rng), rng);
+        // `1 + x` rounds a tiny `x` by an ulp of 1, and the derivative is that of the point it lands on.
+        if is_local && self.same_function && self.is_derivative() {
+            budget.conditioning(|inputs, share, rng| shaken(inputs, share, 1.0, rng), rng);
         }
         budget
     }
@@ -329,14 +330,15 @@ impl<'s, 'a> Pair<'s, 'a> {
             }
             // A sum such as `x + 1` rounds a small element by far more than its own ulp.
             let share = 2.0 * epsilon.powf(1.0 - round as f64 / (3 * ROUNDS) as f64);
-            let further = shaken(&self.request.inputs, 3.0 * share, &mut rng.clone());
-            let point = shaken(&self.request.inputs, share, rng);
+            let further = shaken(&self.request.inputs, 3.0 * share, 0.0, &mut rng.clone());
+            let point = shaken(&self.request.inputs, share, 0.0, rng);
             let near = sides.expected(&point, suspects).unwrap_or_default();
             // A smooth result goes on changing further out, and a jump does not.
             let is_jump = |((it, near), far): ((&Suspect, &Trusted), Trusted)| {
                 let moved = distance(near.value, it.expected);
                 moved > 2.0 * distance(far.value, near.value).min(f64::MAX / 4.0)
                     && 4.0 * moved > it.gap().min(it.size).max(16.0 * it.error)
+                    && moved <= 4.0 * it.gap()
             };
             let far = || sides.expected(&further, suspects).unwrap_or_default();
             jumps = jumps || suspects.iter().zip(&near).zip(far()).any(is_jump);
@@ -364,7 +366,7 @@ impl<'s, 'a> Pair<'s, 'a> {
                 .fold(0.0, f64::max)
         };
         (0..TRIES).any(|_| {
-            let point = shaken(&self.request.inputs, 4.0 * epsilon, rng);
+            let point = shaken(&self.request.inputs, 4.0 * epsilon, 0.0, rng);
             let moved = |(a, b): (&Array, &Array)| {
                 let (a, b) = (a.values(), b.values());
                 a.iter()

@@ -304,7 +304,7 @@ impl Differences {
             expected,
             error,
             rounding: relative * size + underflow,
-            at_kink: false,
+..Residual::default()
         };
         let sharp = (relative * analytic.largest + 4.0 * point.demanded.epsilon() * size)
             .min(relative * size);

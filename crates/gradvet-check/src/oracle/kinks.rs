@@ -79,6 +79,13 @@ pub(super) fn is_steady(point: &Point<'_>, of: Projection<'_>, got: f64, least: 
     })
 }
 
+/// Whether the analytic projection still changes by `least` on the last stretch towards the point's
+/// zeros. Only half precision needs to ask, as its values hide that.
+pub(super) fn has_no_limit(point: &Point<'_>, of: Projection<'_>, least: f64, rng: &Rng) -> bool {
+    let at = |zeros| analytic_nearby(point, of, zeros, &mut rng.clone()).next().unwrap_or(0.0);
+    point.format.is_half() && (at(1.0) - at(point.format.epsilon())).abs() > least
+}
+
 /// Whether the analytic projection changes by more than `least` within a few ulps, also at points
 /// well away from this one's ties and kinks.
 pub(super) fn scatters(point: &Point<'_>, of: Projection<'_>, least: f64, rng: &mut Rng) -> bool {

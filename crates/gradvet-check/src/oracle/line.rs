@@ -1,11 +1,10 @@
 //! One projection of the function along one line, as a scalar function of the step.
 
-use super::ordinary::scale;
 use super::point::{Parts, Point, Projection, dot, support};
 use super::tolerance;
-use crate::model::{Array, Input, Rng};
+use crate::model::{Array, Rng};
 use crate::numerics::window::Window;
-use crate::numerics::{Sum, largest, median};
+use crate::numerics::{Sum, largest, median, typical};
 
 /// Samples on each side of a window.
 const SIDE: usize = 8;
@@ -79,17 +78,10 @@ impl<'p, 'a> Line<'p, 'a> {
         self.longest * largest(self.weights.iter().flatten())
     }
 
-    /// The step that moves an element as far as the largest input is large.
-    pub fn largest_input(&self) -> f64 {
-        let floating = |input: &&Input| input.array.dtype().is_differentiable();
-        self.point
-            .valued
-            .inputs
-            .iter()
-            .filter(floating)
-            .map(scale)
-            .fold(0.0, f64::max)
-            / self.longest
+    /// The step that moves an element as far as a sum of all inputs can be large.
+    pub fn largest_sum(&self) -> f64 {
+        let arrays = self.origin.iter().filter(|it| it.dtype().is_differentiable());
+        arrays.map(|it| it.len() as f64 * typical(&it.values())).sum::<f64>() / self.longest
     }
 
     pub fn at(&self, step: f64) -> Vec<Array> {

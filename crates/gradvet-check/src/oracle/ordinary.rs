@@ -53,11 +53,12 @@ pub(super) fn rounded_anew(
     inputs.iter().map(moved).collect()
 }
 
-/// The inputs, moved off every tie, zero and round number by about `share` of a typical element.
-pub(crate) fn shaken(inputs: &[Input], share: f64, rng: &mut Rng) -> Vec<Array> {
+/// The inputs, moved off every tie, zero and round number by about `share` of a typical element,
+/// or of `least` if that is more.
+pub(super) fn shaken(inputs: &[Input], share: f64, least: f64, rng: &mut Rng) -> Vec<Array> {
     let shake = |input: &Input| match input.is_elementwise() {
         true => {
-            let scale = scale(input);
+            let scale = scale(input).max(least);
             input
                 .mapped(|_, x| x + share * scale.max(x.abs()) * rng.signed())
                 .array

@@ -6,6 +6,7 @@ use super::line::Line;
 use super::point::{Parts, Point, Projection, dot};
 use super::residual::{Refutation, Residual, Ruling, Unresolved};
 use super::slope::Slope;
+use super::tolerance::repeatable_noise;
 use crate::eval::Request;
 use crate::model::{Array, Input, Rng, same_shapes};
 use crate::numerics::window::Window;
@@ -153,13 +154,16 @@ impl Gap<'_, '_> {
         let is_coarse = 16.0 * spacing > 0.5;
         let is_far = line.unit * line.longest > 8.0 * point.given_magnitude.max(1.0);
         let is_rough = slope.first.is_rough();
+        let is_faint = residual.gap() < repeatable_noise(point.format) * suspect.size;
         if window.is_level() {
-            budget.suspects[0].allow_cancellation(terms, point.format);
+            budget.suspects[0].allow(suspect.cancellation(terms, point.format));
         }
         budget.noise(is_coarse || is_far || is_rough, rng);
-        if !budget.is_met() && (window.is_level() || self.saturates(&window)) {
+        // A sum of entries may hold some that saturate, and is taken apart if that excuses much.
+        let may_cancel = || is_faint || line.moving > 1 || window.is_level() || self.saturates(&window);
+        if !budget.is_met() && may_cancel() {
             let size = budget.unsaturated_sizes(|_, _| {}, rng)[0];
-            budget.suspects[0].allow_cancellation(size, point.format);
+            budget.suspects[0].allow(suspect.cancellation(size, point.format));
         }
         budget.narrower_rounding(rng);
         residual.rounding = budget.suspects[0].rounding;
@@ -177,9 +181,9 @@ impl Gap<'_, '_> {
         // A fault at a round number alone looks like a narrow feature too.
         let aliased = is_coarse || is_far || (is_rough && !has_special_values(point));
         let least = residual.gap() / 4.0;
-        let repeats = || point.analytic_at(self.projection, &point.origin()).is_some_and(|it| it.total == got);
+        
         let is_steady = kinks::is_steady(point, self.projection, got, least, rng);
-        if is_steady || (aliased && repeats()) {
+        if is_steady || (aliased && self.repeats(got)) {
             match self.narrow(residual, slope, rng) {
                 Ruling::Disagree(_) if !is_steady => {}
                 ruling => return ruling,
@@ -209,6 +213,12 @@ return Ruling::Disagree(Refutation { got, window, at_kink: false });
         }
     }
 
+    fn repeats(&self, got: f64) -> bool {
+        let point = self.line.point;
+        let again = point.analytic_at(self.projection, &point.origin());
+        again.is_some_and(|it| it.total == got)
+    }
+
     /// Whether the slope changes faster than a low power of the inputs, as that of `tanh` does at
     /// 20. That of `1/x` never does, and has no larger terms that could cancel.
     fn saturates(&self, window: &Window) -> bool {
@@ -227,14 +237,20 @@ return Ruling::Disagree(Refutation { got, window, at_kink: false });
     /// The ruling on a gap where the analytic side changes within a few ulps.
     fn at_kink(&self, got: f64, window: Window, rng: &mut Rng) -> Ruling {
         const SAMPLES: usize = 40;
+        /// Along more elements than this, there may be a kink within a few ulps of every point.
+        const FEW: usize = 8;
         let (line, point, of) = (self.line, self.line.point, self.projection);
         let nearby = kinks::analytic_nearby(point, of, 1.0, rng).take(SAMPLES);
         let nearby: Vec<f64> = nearby.filter(|it| it.is_finite()).collect();
         let shape = kinks::smoothness(point, of.weights, rng);
-        // No polynomial fits a slope that grows without bound, as that of x·ln|x| does at 0.
         let gap = (got - window.slope).abs();
         let is_scatter = kinks::scatters(point, of, gap / 8.0, rng);
-        let diverges = !is_scatter && window.is_rough() && 32.0 * window.error > gap;
+        if is_scatter && line.moving > FEW && self.repeats(got) {
+            return Ruling::Unresolved(Unresolved::Noisy);
+        }
+        // A slope may grow without bound, as that of x·ln|x| does at 0. No polynomial fits that.
+        let misfits = window.is_rough() && 24.0 * window.error > gap;
+        let diverges = !is_scatter && (misfits || kinks::has_no_limit(point, of, gap / 4.0, rng));
         if nearby.is_empty() || shape == Smoothness::Jump || diverges {
             return Ruling::Unresolved(Unresolved::Singular);
         }

@@ -15,6 +15,8 @@ pub(crate) struct Residual {
     pub rounding: f64,
     /// Whether the error is mostly that of a kink, which was measured well.
     pub at_kink: bool,
+    /// Whether entries that are not finite were left out.
+    pub is_partial: bool,
 }
 
 impl Residual {

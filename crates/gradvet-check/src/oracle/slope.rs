@@ -41,7 +41,7 @@ impl Slope {
     /// Within one step of a staircase, a window sees no noise and the wrong slope. This gives the
     /// overall slope in its place, if the steps are surely rounding or if the slope within them
     /// `misses` the analytic derivative by anything. Steps wider than an eighth of the reach are
-    /// part of the function, unless they are the rounding of a sum with a much larger input.
+    /// part of the function, unless they are the rounding of a much larger sum.
     pub fn over_staircase(
         mut self,
         line: &Line<'_, '_>,
@@ -53,7 +53,7 @@ impl Slope {
         let stride = if line.point.value_format.is_half() { 8.0 } else { 64.0 };
         let epsilon = line.point.value_format.epsilon();
         let longest = (line.reach / 8.0)
-            .max(4.0 * epsilon * line.largest_input())
+            .max(4.0 * epsilon * line.largest_sum())
             .min(line.limit / 4.0);
         let surely_rounding = (ROUNDING_STEP * epsilon * line.reach).min(longest);
         let mut length = self.best.width;
@@ -73,7 +73,7 @@ impl Slope {
             let least = (4.0 * scatter.max(self.best.rounding)).max(carried);
             // The values are rounded more coarsely where they have grown.
             let far = [length, -length].map(|it| line.rise(&line.at(2.0 * it)).unwrap_or(0.0));
-            let least = least.max(2.0 * epsilon * largest(&far));
+            let least = least.max(2.0 * epsilon * largest(&far).max(slope.abs() * length));
             if let Some(jump) = jumps::dense(&beyond_slope, 0.0, length, least) {
                 let first = line.window((length / 4.0).max(line.narrowest()), jump, 0.0, rng)?;
                 // What the jumps do not explain is a wave or a pole, and so is no staircase.

@@ -108,8 +108,8 @@ impl Block<'_, '_, '_> {
             if is_open(&whole[0]) && oracle::has_special_values(self.screen.point) {
                 let along = self.screen.draws.get(self.inputs, Kind::TieKeeping, number);
                 self.compare(&along, Weighting::Aligned, whole)?;
-                if whole[0].shared() > COARSEST_RESOLUTION {
-                    let weights = self.row_weights(&along, Weighting::Plain);
+                let weights = self.row_weights(&along, Weighting::Aligned);
+                if whole[0].shared() > COARSEST_RESOLUTION && weights.iter().any(|it| *it != 0.0) {
                     whole[0].add_whole(self.screen.test_whole(&along, &weights)?);
                 }
             }
@@ -171,7 +171,7 @@ impl Block<'_, '_, '_> {
             whole.add_whole(tested);
         }
         // A row that could not be sampled has no weight, and any error could lie in it.
-        let covering = tested.ok().filter(|_| self.rows(&along).all(|it| weights[it] != 0.0));
+        let covering = tested.ok().filter(|it| !it.is_partial && self.rows(&along).all(|it| weights[it] != 0.0));
         let norms = self.norms(&along, &weights, each.len());
         for (coverage, (norm, shortest)) in each.iter_mut().zip(norms) {
             coverage.add_random(method, covering, norm, shortest);

@@ -75,6 +75,8 @@ impl Pool {
 #[derive(Default)]
 pub(super) struct Coverage {
     shared: Option<f64>,
+    /// The largest relative gap that the differences did not explain.
+    excused: f64,
     pools: BTreeMap<Method, Pool>,
     /// Why the block is unresolved, if it stays so.
     pub obstacle: Unresolved,
@@ -84,7 +86,9 @@ impl Coverage {
     /// Counts a projection to which the block contributes `contribution`.
     pub fn add_shared(&mut self, residual: &Residual, contribution: f64) {
         let shared = TOLERANCES * residual.tolerance() / contribution.abs();
-        self.shared = Some(self.shared().min(shared)).filter(|it| it.is_finite());
+        self.shared = Some(self.shared.unwrap_or(f64::INFINITY).min(shared));
+        let size = residual.analytic.norm().max(residual.expected.abs());
+        self.excused = self.excused.max((residual.gap() - residual.error) / size);
     }
 
     /// Counts a projection of this block alone.
@@ -93,7 +97,8 @@ impl Coverage {
             .iter()
             .for_each(|it| self.add_shared(it, it.expected));
         let kink = |it: Residual| it.at_kink.then_some(Unresolved::Kink);
-        self.obstacle = tested.map_or_else(Some, kink).unwrap_or(self.obstacle);
+        let reason = tested.map_or_else(Some, kink).filter(|it| *it != Unresolved::default());
+        self.obstacle = reason.unwrap_or(self.obstacle);
     }
 
     /// Counts a random projection, whose direction's shortest element in the block is `shortest`.
@@ -139,7 +144,8 @@ impl Coverage {
 
     /// The same for an error that the entries share.
     pub fn shared(&self) -> f64 {
-        self.shared.unwrap_or(f64::INFINITY).min(self.any())
+        let least = self.shared.unwrap_or(f64::INFINITY);
+        least.max(TOLERANCES * self.excused).min(self.any())
     }
 
     pub fn resolution(&self) -> Option<Resolution> {

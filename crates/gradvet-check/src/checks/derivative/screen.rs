@@ -99,7 +99,8 @@ impl<'s, 'a> Screen<'s, 'a> {
             row_weights[row] *= f64::from(values[part][places].iter().all(|it| it.is_finite()));
         }
         let along = Differences::along(self.point, direction, self.draws.goal);
-        self.compare_finite(&along, &row_weights, got.clone())
+        let tested = self.compare_finite(&along, &row_weights, got.clone())?;
+        Ok(tested.map(|it| Residual { is_partial: true, ..it }))
     }
 
     fn compare_finite(&mut self, along: &Differences, weights: &[f64], got: Vec<Array>) -> Tested {
@@ -134,7 +135,12 @@ impl<'s, 'a> Screen<'s, 'a> {
             element_count(&point.judged.inputs),
         );
         let followed = session.within(CONFIRMING_CALLS, 3 * size, follow);
-        followed.unwrap_or(Ok(Err(Unresolved::Noisy)))
+        // A gap that is neither confirmed nor cleared counts in the resolution.
+        let rounding = residual.rounding.max(residual.gap());
+        match followed {
+            None | Some(Ok(Err(Unresolved::Noisy))) => Ok(Ok(Residual { rounding, ..residual })),
+            Some(tested) => tested,
+        }
     }
 
     /// The careful test of a projection, which stops at a fault.
@@ -176,7 +182,15 @@ impl<'s, 'a> Screen<'s, 'a> {
             Err(Judgement::Fault(it)) if it.finding.cause.is_some() => Ok(Err(Unresolved::Kink)),
             Err(fault) => {
                 let part = Suspicion::in_outputs(self.point, self.mode, along, row_weights);
-                self.test_entry(&part)?.map_or_else(|why| Ok(Err(why)), |_| Err(fault))
+                if let Err(reason) = self.test_entry(&part)? {
+                    return Ok(Err(reason));
+                }
+                // Rows that rounding keeps flat add up to a gap too.
+                let rows = row_weights.iter().zip(&along.slopes);
+                let moving: Vec<f64> = rows.map(|(w, it)| w * f64::from(it.moves)).collect();
+                let weights = along.weights(self.point, &moving);
+                let again = self.test(along.projection(self.mode, &weights));
+                again.map_or(Err(fault), |_| Ok(Err(Unresolved::Noisy)))
             }
             tested => tested,
         }

@@ -101,6 +101,22 @@ pub struct Entry {
     pub order: usize,
     /// One of these checks must catch the fault. A right function has none.
     pub caught_by: Vec<Check>,
+    pub limit: Option<Limit>,
+}
+
+/// What the entry's format does not allow the checker to see.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Limit {
+    /// At some seeds the values do not show the slope, so `inconclusive` is right too.
+    MayBeUnresolved,
+    /// They never do, and nothing is wrong elsewhere, so the verdict is `inconclusive`.
+    Unresolved,
+    /// The fault has this relative size at the given input. It may pass with a coarser resolution.
+    Faint(f64),
+    /// Rounding makes it another function, which its gradient does not fit, so it is not ok.
+    Changed,
+    /// The fault is at explored points only, and too narrow to see there. The given input passes.
+    Unseen,
 }
 
 /// A function of one ordinary 3×4 matrix.
@@ -144,6 +160,7 @@ impl Entry {
             draws,
             order: 2,
             caught_by: Vec::new(),
+limit: None,
         }
     }
 

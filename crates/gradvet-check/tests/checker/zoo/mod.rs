@@ -19,6 +19,7 @@ mod upcast;
 
 use gradvet_check::DType::{BF16, F32};
 
+use entry::Limit;
 pub use entry::{Entry, between, binary, ordinary, unary};
 
 /// Every entry. A name starts with its group, such as `fault/` or `mode-right/`.

@@ -1,6 +1,6 @@
 //! Runs the checker over the zoo, and counts its mistakes.
 
-use super::{Entry, entries};
+use super::{Entry, Limit, entries};
 use gradvet_check::{Check, Error, Options, Report, Verdict};
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -16,6 +16,10 @@ enum Mistake {
     WrongCheck,
     FalseAlarm,
     Inconclusive,
+    /// Inconclusive, as the entry's limit allows now and then.
+    Unlucky,
+    /// A pass where the values do not show the slope.
+    BlindPass,
     /// The checker gave no report.
     Refused,
 }
@@ -36,13 +40,23 @@ fn mistake(entry: &Entry, report: &Report) -> Option<Mistake> {
         .results
         .iter()
         .any(|result| result.verdict.is_fault());
+    let passed = report.ok() && report.verdict(Check::Reverse) == Some(Verdict::Pass);
+    let resolution = |check: &Check| report.result(*check).and_then(|it| it.resolution);
+    let finest = entry.caught_by.iter().filter_map(resolution).reduce(f64::min);
     match (entry.caught_by.first(), alarm) {
+        _ if entry.limit == Some(Limit::Changed) => passed.then_some(Mistake::BlindPass),
         (None, true) => Some(Mistake::FalseAlarm),
-        (None, false) => {
-            let passed = report.ok() && report.verdict(Check::Reverse) == Some(Verdict::Pass);
-            (!passed).then_some(Mistake::Inconclusive)
-        }
-        (Some(_), false) => Some(Mistake::Miss),
+        (None, false) => match entry.limit {
+            Some(Limit::Unresolved) => passed.then_some(Mistake::BlindPass),
+            Some(Limit::MayBeUnresolved) => (!passed).then_some(Mistake::Unlucky),
+            _ => (!passed).then_some(Mistake::Inconclusive),
+        },
+        (Some(_), false) => match entry.limit {
+            Some(Limit::Faint(size)) if finest.is_none_or(|it| it > size) => None,
+            Some(Limit::Unresolved | Limit::MayBeUnresolved) if !report.ok() => None,
+            Some(Limit::Unseen) => (!passed).then_some(Mistake::Inconclusive),
+            _ => Some(Mistake::Miss),
+        },
         (Some(&check), true) => {
             let placed = entry.caught_by.iter().any(blames) && !spared_by(check).iter().any(blames);
             (!placed).then_some(Mistake::WrongCheck)
@@ -50,11 +64,11 @@ fn mistake(entry: &Entry, report: &Report) -> Option<Mistake> {
     }
 }
 
-/// A right function gets every check. So does a fault at seed 0; at other seeds it gets those that
+/// A right function gets every check. So does a plain fault at seed 0; others get those that
 /// [`mistake`] looks at.
 fn check(entry: &Entry, seed: u64) -> Result<Report, Error> {
     match entry.caught_by.first() {
-        Some(&check) if seed > 0 => {
+        Some(&check) if seed > 0 || entry.limit.is_some() => {
             let checks = [&entry.caught_by[..], spared_by(check)].concat();
             entry.check_with(seed, Options::new().seed(seed).checks(checks).shrink(false))
         }
@@ -98,6 +112,8 @@ fn run(wanted: impl Fn(&str) -> bool, seeds: Range<u64>) {
         entries.len(),
         entries.iter().filter(|entry| entry.is_right()).count(),
     );
+    let may = |entry: &&Entry| entry.limit == Some(Limit::MayBeUnresolved);
+    let chances = entries.iter().filter(may).count() * seeds.clone().count();
     let (start, queue) = (Instant::now(), Mutex::new(entries.into_iter()));
     let next = || queue.lock().unwrap().next();
     let tally = Mutex::new(BTreeMap::<(Mistake, String), Vec<u64>>::new());
@@ -123,12 +139,16 @@ fn run(wanted: impl Fn(&str) -> bool, seeds: Range<u64>) {
         println!("{mistake:?}: {name} at seeds {seeds:?}");
         *totals.entry(mistake).or_default() += seeds.len();
     }
+    let unlucky = totals.remove(&Mistake::Unlucky).unwrap_or(0);
+    println!("{unlucky} of the {chances} checks that may be inconclusive are");
     println!(
         "{} faults and {rights} right functions at seeds {seeds:?} in {:.1?}; mistakes: {totals:?}",
         count - rights,
         start.elapsed()
     );
     assert!(totals.is_empty(), "the checker made mistakes: {totals:?}");
+    // A few such entries may all be unlucky, but not a large share of many.
+    assert!(unlucky <= (chances / 5).max(5 * seeds.count()), "too many checks are inconclusive");
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! The zoo itself, tested without the checker.
 
-use super::{Entry, entries};
+use super::{Entry, Limit, entries};
 use gradvet_check::{Array, Backward, DType, Function, Rng, Transform};
 use std::collections::HashSet;
 
@@ -9,7 +9,8 @@ fn names_are_unique_and_match_their_groups() {
     let mut names = HashSet::new();
     for entry in entries() {
         let group = entry.name.split('/').next().unwrap();
-        assert_eq!(entry.is_right(), group.ends_with("right"), "{}", entry.name);
+        let is_mended = entry.subject.inside.is_some() && entry.is_right();
+        assert!(is_mended || entry.is_right() == group.ends_with("right"), "{}", entry.name);
         assert!(
             names.insert(entry.name.clone()),
             "{} is there twice",
@@ -28,7 +29,8 @@ fn arrays(entry: &Entry) -> Vec<Array> {
 
 #[test]
 fn every_function_is_finite_at_its_input() {
-    for entry in entries() {
+    let overflows = |entry: &Entry| entry.limit == Some(Limit::Unresolved);
+    for entry in entries().into_iter().filter(|it| !overflows(it)) {
         for output in entry.subject.call(&[], &arrays(&entry)).unwrap().arrays {
             assert!(
                 output.values().iter().all(|v| v.is_finite()),
@@ -43,7 +45,7 @@ fn every_function_is_finite_at_its_input() {
 /// mode is thereby held to the library's own rule for the other.
 #[test]
 fn right_functions_agree_in_both_modes() {
-    for entry in entries().into_iter().filter(Entry::is_right) {
+    for entry in entries().into_iter().filter(|it| it.is_right() && matches!(it.limit, None | Some(Limit::MayBeUnresolved))) {
         let inputs = arrays(&entry);
         let results = entry.subject.call(&[], &inputs).unwrap().arrays;
         let ((wrt, tangents), (outputs, cotangents)) = (directions(&inputs), directions(&results));
