@@ -35,7 +35,7 @@ def library_of(call: Call) -> str:
             f"the arguments mix libraries: `{tensors[0]}` is from PyTorch and `{arrays[0]}` is "
             "from JAX"
         )
-    if tensors:
+    if tensors or (torch and not arrays and any(torch.is_tensor(v) for _, v in call.contents())):
         return "torch"
     # JAX also differentiates with respect to NumPy arrays and Python numbers.
     if arrays or (jax and adapter("jax").takes_host_values(call)):

@@ -42,6 +42,7 @@ def pytest_configure(config: pytest.Config) -> None:
         _replace_checkers(config)
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_keyboard_interrupt(excinfo: pytest.ExceptionInfo[BaseException]) -> None:
     """Shows the partial report of an interrupted check, which pytest has captured."""
     if type(getattr(excinfo.value, "report", None)).__module__ == "gradvet._report":

@@ -38,3 +38,8 @@ def exp(disaster=os.abort, forward=None, backward=None, factor=1):
 
 def is_long(x):
     return x.numel() > 32
+
+
+def is_single(x):
+    """Few explored points are such, and none can be shrunk. It suits a disaster that takes time."""
+    return x.numel() == 1

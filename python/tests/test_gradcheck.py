@@ -16,7 +16,6 @@ from differential.mutations import Ruled
 from differential.run import compare
 from zoo import torch_operators as ops
 
-new_judge = pytest.mark.xfail(strict=False, reason="new judge")
 pytestmark = pytest.mark.filterwarnings("ignore:Backwards compatibility", "ignore:Input #")
 
 
@@ -295,7 +294,6 @@ def test_undefined_gradients_may_be_left_unchecked(either):
     assert either.gradgradcheck(in_backward(STRICT), normal(2), **off)
 
 
-@new_judge
 def test_a_small_wrong_entry_is_not_hidden_by_a_large_one(either):
     weights = torch.tensor([5000, 1], dtype=torch.float64)
     flipped = ruled(lambda grad: grad * torch.tensor([1, -1]))
@@ -305,13 +303,12 @@ def test_a_small_wrong_entry_is_not_hidden_by_a_large_one(either):
         )
 
 
-@pytest.mark.parametrize("size", [150, pytest.param(3000, marks=new_judge)])
+@pytest.mark.parametrize("size", [150, 3000])
 def test_an_error_within_atol_passes(size):
     fn = ruled(lambda grad: 1.1 * grad)
     assert gradvet.torch.gradcheck(fn, normal(size), atol=0.2, rtol=0)
 
 
-@new_judge
 @pytest.mark.parametrize(("error", "passes"), [(0.7, True), (1.4, False)])
 @pytest.mark.parametrize("tolerances", [{"atol": 1e-4, "rtol": 0}, {"atol": 0, "rtol": 1e-4}])
 def test_the_tolerances_hold_for_each_entry(either, tolerances, error, passes):
@@ -385,7 +382,6 @@ def test_a_sparse_gradient_of_a_dense_input_fails(either):
         )
 
 
-@new_judge
 def test_fast_mode_still_sees_one_wrong_entry():
     fn = ruled(lambda grad: grad + 1e-2 * grad[3] * (torch.arange(200) == 7))
     assert torch.autograd.gradcheck(fn, normal(200), fast_mode=True)
@@ -453,7 +449,6 @@ def test_a_failure_that_was_handed_over_says_why():
 
 
 @pytest.mark.parametrize("first", range(0, 60, 20))
-@new_judge
 def test_random_calls_end_as_pytorchs_do(first):
     tally = compare(seed=0, pairs=range(first, first + 20))
     assert (tally.weaker, tally.stricter) == ([], [])

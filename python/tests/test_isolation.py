@@ -35,10 +35,9 @@ def summary(report):
     return report.ok, report.verdicts, findings, str(report)
 
 
-def check_exp(disaster, where, options):
-    patience._FIRST_SECONDS = 3.0
-    fn = crashing.exp(disaster, **{where: crashing.is_long})
-    return summary(gradvet.check(fn, X, **options))
+def check_exp(disaster, where, when):
+    patience._FIRST_SECONDS = 2.0
+    return summary(gradvet.check(crashing.exp(disaster, **{where: when}), X, **REVERSE))
 
 
 def leave():
@@ -46,24 +45,24 @@ def leave():
 
 
 DISASTERS = [
-    (os.abort, "died of SIGABRT"),
-    (crashing.segfault, "died of SIGSEGV"),
-    (leave, "exited with code 3"),
-    (crashing.spin, "did not return within"),
+    (os.abort, crashing.is_long, "died of SIGABRT"),
+    (crashing.segfault, crashing.is_single, "died of SIGSEGV"),
+    (leave, crashing.is_single, "exited with code 3"),
+    (crashing.spin, crashing.is_single, "did not return within"),
 ]
 
 
-@pytest.mark.parametrize(("disaster", "cause"), DISASTERS)
-def test_a_disaster_in_the_backward_pass_is_a_finding_with_its_input(apart, disaster, cause):
-    ok, _, [(verdict, text, inputs)], _ = apart(check_exp, disaster, "backward", REVERSE)
+@pytest.mark.parametrize(("disaster", "when", "cause"), DISASTERS)
+def test_a_disaster_in_the_backward_pass_is_a_finding_with_its_input(apart, disaster, when, cause):
+    ok, _, [(verdict, text, inputs)], _ = apart(check_exp, disaster, "backward", when)
     assert (ok, verdict) == (False, "error")
     assert cause in text
-    assert inputs["x"].size > 32
+    assert when(torch.tensor(inputs["x"]))
 
 
-@pytest.mark.parametrize(("disaster", "cause"), [DISASTERS[0], DISASTERS[-1]])
-def test_a_disaster_in_the_forward_pass_drops_the_point_with_a_note(apart, disaster, cause):
-    ok, _, _, text = apart(check_exp, disaster, "forward", REVERSE)
+@pytest.mark.parametrize(("disaster", "when", "cause"), [DISASTERS[0], DISASTERS[-1]])
+def test_a_disaster_in_the_forward_pass_drops_the_point_with_a_note(apart, disaster, when, cause):
+    ok, _, _, text = apart(check_exp, disaster, "forward", when)
     assert ok
     assert cause in text
 
@@ -97,7 +96,7 @@ def check_with_threads():
 
     def fn(x):
         assert torch.get_num_threads() == 2 or not forked._release_threads()
-        return crashing.exp(backward=crashing.is_long)(x) * torch.ones(1 << 17).cos().mean()
+        return crashing.exp(backward=crashing.is_single)(x) * torch.ones(1 << 17).cos().mean()
 
     return gradvet.check(fn, X, **REVERSE).verdicts
 
@@ -108,9 +107,9 @@ def test_a_child_keeps_pytorchs_threads(apart):
 
 def check_in_several_threads():
     before = [*warnings.filters]
-    functions = [crashing.exp(), crashing.exp(factor=2), crashing.exp(backward=crashing.is_long)]
+    functions = [crashing.exp(), crashing.exp(factor=2), crashing.exp(backward=crashing.is_single)]
     with concurrent.futures.ThreadPoolExecutor(3) as pool:
-        reports = pool.map(lambda fn: gradvet.check(fn, X, order=1), functions)
+        reports = pool.map(lambda fn: gradvet.check(fn, X, **REVERSE), functions)
         return [report.verdicts["reverse"] for report in reports], warnings.filters == before
 
 
@@ -122,7 +121,7 @@ def check_beside_jax():
     import jax
 
     jax.jit(jax.numpy.sin)(1.0).block_until_ready()
-    return check_exp(os.abort, "backward", REVERSE)[1]
+    return check_exp(os.abort, "backward", crashing.is_single)[1]
 
 
 def test_a_process_that_has_started_jax_still_isolates_pytorch(apart):
@@ -137,11 +136,11 @@ def check_jax():
         return jax.numpy.sin(x)
 
     def backward(x, cotangent):
-        return (os.abort() if x.size > 32 else cotangent * jax.numpy.cos(x),)
+        return (os.abort() if x.size == 1 else cotangent * jax.numpy.cos(x),)
 
     sine.defvjp(lambda x: (sine(x), x), backward)
     jax.config.update("jax_enable_x64", True)
-    return summary(gradvet.check(sine, jax.numpy.arange(30) / 9, isolate=True, **REVERSE))
+    return summary(gradvet.check(sine, jax.numpy.arange(3) / 9, isolate=True, **REVERSE))
 
 
 def test_jax_gets_a_spawned_worker_with_its_settings(apart):

@@ -114,7 +114,9 @@ def test_bad_input_is_named():
 
 def test_a_size_at_which_an_index_is_out_of_bounds_is_outside_the_domain():
     positions = jnp.array([0, 2, 2])
-    gradvet.assert_gradients(lambda x: x[positions].cumsum(), jnp.arange(1.0, 5.0), order=1)
+    gradvet.assert_gradients(
+        lambda x: x[positions].cumsum(), jnp.arange(1.0, 5.0), checks=["reverse"]
+    )
 
 
 def test_a_function_that_masks_what_it_reads_out_of_bounds_is_explored():

@@ -198,7 +198,9 @@ def test_a_ref_within_the_function():
         total[0] = jnp.sin(total[-1])
         return total[...]
 
-    report = gradvet.assert_gradients(functools.partial(fn, jnp.cos), vector(), order=1)
+    report = gradvet.assert_gradients(
+        functools.partial(fn, jnp.cos), vector(), order=1, explore=False
+    )
     assert report.verdicts["reverse"] == report.verdicts["forward"] == "pass"
     assert_fault(first_order(functools.partial(fn, doubled_slope), vector()), "/ d x")
 

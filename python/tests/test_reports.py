@@ -7,12 +7,12 @@ import gradvet
 from zoo import torch_operators as ops
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def report():
     def fn(tensors):
         return ops.cube("factor")(tensors["<b>\n"])
 
-    return gradvet.check(fn, {"<b>\n": torch.randn(3)}, order=1)
+    return gradvet.check(fn, {"<b>\n": torch.tensor([0.3, -1.2, 0.8])}, order=1)
 
 
 def test_a_report_says_what_is_wrong_and_where(report):
@@ -35,7 +35,7 @@ def test_text_stays_text_in_a_notebook(report):
 
 def test_assert_gradients_raises_with_the_report():
     with pytest.raises(AssertionError, match="FAIL  reverse"):
-        gradvet.assert_gradients(ops.cube("factor"), torch.randn(3), order=1)
+        gradvet.assert_gradients(ops.cube("factor"), torch.randn(3), checks=["reverse"])
 
 
 def test_a_script_runs_in_a_new_process_and_passes_once_the_fault_is_fixed(report, python):

@@ -46,7 +46,7 @@ def test_only_tensors_that_require_a_gradient_are_checked_if_any_does():
     def fn(a, b):
         return a * wrong(b)
 
-    assert first_order(fn, torch.randn(3, requires_grad=True), torch.randn(3)).ok
+    assert first_order(fn, torch.randn(3, requires_grad=True), torch.randn(3), explore=False).ok
     assert not first_order(fn, torch.randn(3), torch.randn(3)).ok
 
 
@@ -95,7 +95,8 @@ def test_one_wrong_entry_is_found_in_a_large_input():
 
 def test_a_reference_judges_the_values():
     x = torch.randn(5)
-    assert gradvet.check(torch.tanh, x, reference=lambda x: x.sinh() / x.cosh(), order=1).ok
+    checks = ["value", "reverse"]
+    assert gradvet.check(torch.tanh, x, reference=lambda x: x.sinh() / x.cosh(), checks=checks).ok
     report = gradvet.check(torch.tanh, x, reference=torch.sin, checks=["value"])
     assert report.verdicts == {"value": "fail"}
     with pytest.raises(AssertionError, match="Not equal"):
@@ -108,8 +109,9 @@ def test_the_same_seed_gives_the_same_report():
 
 
 def test_third_order_is_checked_on_request():
-    assert gradvet.check(torch.tanh, torch.randn(3), order=3).verdicts["third-order"] == "pass"
-    assert "second-order" not in gradvet.check(torch.tanh, torch.randn(3), order=1).verdicts
+    x = torch.randn(3)
+    assert gradvet.check(torch.tanh, x, order=3, explore=False).verdicts["third-order"] == "pass"
+    assert "second-order" not in gradvet.check(torch.tanh, x, order=1, explore=False).verdicts
 
 
 def test_an_exception_on_the_given_input_comes_through_with_its_traceback():

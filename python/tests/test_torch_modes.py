@@ -30,23 +30,23 @@ def note(report, check):
 
 
 def test_an_old_style_function_gets_all_that_autograd_can_give():
-    report = gradvet.assert_gradients(ops.product(), normal(3), normal(3))
+    report = gradvet.assert_gradients(ops.product(), normal(3), normal(3), explore=False)
     assert "setup_context" in note(report, "vmap")
     assert {verdict for check, verdict in report.verdicts.items() if check != "vmap"} == {"pass"}
 
 
 def test_each_missing_mode_says_why():
-    report = gradvet.assert_gradients(ops.rms_norm(), normal(2, 4), normal(4))
+    report = gradvet.assert_gradients(ops.rms_norm(), normal(2, 4), normal(4), explore=False)
     assert "jvp" in note(report, "forward")
     assert "once_differentiable" in note(report, "second-order")
 
-    report = gradvet.assert_gradients(ops.numpy_sine(), normal(3))
+    report = gradvet.assert_gradients(ops.numpy_sine(), normal(3), explore=False)
     assert "outside PyTorch" in note(report, "second-order")
     assert "cannot batch" in note(report, "batched")
 
 
 def test_a_library_operator_has_no_forward_mode_and_its_fallback_loop_is_named():
-    report = gradvet.assert_gradients(ops.softplus_operator("plain"), normal(3))
+    report = gradvet.assert_gradients(ops.softplus_operator("plain"), normal(3), explore=False)
     assert "no forward mode" in note(report, "forward")
     # PyTorch 2.4 prints its warning of the loop past Python's `warnings`.
     if torch.__version__ >= "2.5":

@@ -189,6 +189,11 @@ def test_a_tensor_inside_an_argument_is_checked(make):
     assert box.w is before
 
 
+def test_a_tensor_inside_an_object_may_be_the_only_one():
+    box = types.SimpleNamespace(w=leaf(3))
+    assert "d box.w[" in fault(reverse(lambda box, scale: scale * wrong(box.w), box, 2.0))
+
+
 def test_a_distribution_may_be_an_argument_and_a_result():
     def posterior(x, prior, op):
         return Normal(prior.loc + x, op(prior.scale).abs() + 1)

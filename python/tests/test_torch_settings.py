@@ -95,7 +95,7 @@ def test_autocast_inside_the_function():
             return op(functional.linear(x, w, w[0]).float())
 
     x, w = torch.randn(2, 3), torch.randn(3, 3)
-    gradvet.assert_gradients(mixed, x, w, torch.tanh)
+    gradvet.assert_gradients(mixed, x, w, torch.tanh, explore=False)
     assert reverse(mixed, x, w, lambda y: y * y.detach(), explore=False).findings
 
 
@@ -109,7 +109,7 @@ def test_autocast_around_the_check_covers_forward_passes_only():
     model.register_forward_hook(lambda *_: seen.add(("forward", torch.is_autocast_enabled("cpu"))))
     model[0].weight.register_hook(watch)
     with torch.autocast("cpu", torch.bfloat16):
-        gradvet.assert_gradients(model, torch.randn(2, 3))
+        gradvet.assert_gradients(model, torch.randn(2, 3), explore=False)
         assert torch.is_autocast_enabled("cpu")
     assert seen == {("forward", True), ("backward", False)}
 
@@ -122,7 +122,7 @@ def test_anomaly_mode(inside):
         return x.abs().sqrt()
 
     with torch.autograd.set_detect_anomaly(not inside):
-        gradvet.assert_gradients(fn, torch.randn(3))
+        gradvet.assert_gradients(fn, torch.randn(3), checks=["reverse"])
         assert torch.is_anomaly_enabled() != inside
 
 

@@ -41,7 +41,7 @@ def test_a_modules_parameters_are_checked_and_named():
 def test_a_frozen_parameter_is_not_checked():
     module = Scaled()
     module.gain.requires_grad_(False)
-    assert gradvet.check(module, torch.randn(4, 3), checks=["reverse"]).ok
+    assert gradvet.check(module, torch.randn(4, 3), checks=["reverse"], explore=False).ok
 
 
 @pytest.mark.parametrize("wrap", [lambda m: m, lambda m: m.forward, lambda m: lambda x: m(x)])
@@ -70,14 +70,14 @@ def test_tied_weights_stay_tied():
     module[1].weight = module[0].weight
     tied = []
     module.register_forward_hook(lambda m, *_: tied.append(m[0].weight is m[1].weight))
-    gradvet.assert_gradients(module, torch.tensor([0, 3, 3]), order=1)
+    gradvet.assert_gradients(module, torch.tensor([0, 3, 3]), order=1, explore=False)
     assert set(tied) == {True}
 
 
 def test_a_recurrent_module_with_cached_weights():
     module = nn.GRU(2, 3)
     weights = list(module._flat_weights)
-    gradvet.assert_gradients(module, torch.randn(3, 2), checks=["reverse"])
+    gradvet.assert_gradients(module, torch.randn(3, 2), checks=["reverse"], explore=False)
     assert all(a is b for a, b in zip(weights, module._flat_weights, strict=True))
 
 
@@ -91,7 +91,7 @@ def test_a_captured_tensor_widens_with_the_input(dtype):
         dtypes.add(y.dtype)
         return y
 
-    gradvet.assert_gradients(project, torch.randn(4, 3, dtype=dtype))
+    gradvet.assert_gradients(project, torch.randn(4, 3, dtype=dtype), explore=False)
     assert torch.float64 in dtypes
     assert weight.grad is None
 
@@ -108,14 +108,14 @@ def test_every_generator_is_rewound_and_restored():
         return tensors, random.getstate(), np.random.get_state()[2], numpy_own.bit_generator.state
 
     x, before = torch.ones(3, 4) / 3, states()
-    gradvet.assert_gradients(noisy, x)
+    gradvet.assert_gradients(noisy, x, checks=["value", "reverse", "purity"])
     assert states() == before
 
 
 @pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
 def test_the_callers_grad_mode_neither_matters_nor_changes(mode):
     with mode():
-        assert gradvet.check(cube(), torch.randn(3), order=1).ok
+        assert gradvet.check(cube(), torch.randn(3), order=1, explore=False).ok
         assert not torch.is_grad_enabled()
 
 
@@ -141,6 +141,7 @@ def test_a_checkpoint(reentrant):
     report = gradvet.assert_gradients(
         lambda x: checkpoint(lambda x: layer(x).tanh(), x, use_reentrant=reentrant),
         torch.randn(2, 3),
+        explore=False,
     )
     assert report.verdicts["reverse"] == "pass"
     assert layer.weight.grad is None

@@ -56,7 +56,9 @@ def detach() -> None:
 
 
 def serve(
-    channel: "_native.Channel", functions: Sequence[Function], changed: Callable[[], bool] | None = None
+    channel: "_native.Channel",
+    functions: Sequence[Function],
+    changed: Callable[[], bool] | None = None,
 ) -> NoReturn:
     """Answers requests until the channel closes. `changed` tells if the last call had effects."""
     known, told = set(sys.modules), _learned(functions[0])
