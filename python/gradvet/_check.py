@@ -15,8 +15,7 @@ from gradvet._function import Options
 from gradvet._isolation.supervisor import Supervisor
 from gradvet._progress import Progress
 from gradvet._report import Report, read_report
-from gradvet._warnings import filters_kept
-from gradvet._warnings import quiet as quiet
+from gradvet._warnings import filters_kept, quiet
 
 
 def check(
@@ -88,7 +87,7 @@ def check(
         fields, interrupt = _native.check(
             function, subject.inputs, options, trusted, line.show, _last_words.descriptor()
         )
-    skipped = [*getattr(subject, "skipped", ()), *supervisor.skipped]
+    skipped = [*subject.skipped, *supervisor.skipped]
     report = read_report(fields, subject.origin, skipped)
     if interrupt is not None:
         print(report, file=sys.stderr)

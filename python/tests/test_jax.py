@@ -132,3 +132,16 @@ def test_a_function_that_masks_what_it_reads_out_of_bounds_is_explored():
     assert gradvet.check(shifted, vector(), checks=["reverse"]).ok
     report = gradvet.check(lambda x: shifted(wrong_when_long(x)), vector(), checks=["reverse"])
     assert report.verdicts == {"reverse": "fail"}
+
+
+def test_a_callback_that_refuses_explored_points_fills_no_log(caplog):
+    eqx = pytest.importorskip("equinox")
+
+    def root(x):
+        return jnp.sqrt(eqx.error_if(x, x <= 0, "not positive"))
+
+    gradvet.assert_gradients(root, jnp.array([0.5, 1.5]), checks=["reverse"])
+    assert not caplog.records
+    with pytest.raises(Exception, match="not positive"):
+        jax.jit(root)(-1.0).block_until_ready()
+    assert caplog.records

@@ -5,6 +5,7 @@ import io
 import os
 import pty
 import signal
+import sys
 import time
 
 import pytest
@@ -154,3 +155,33 @@ def test_a_short_check_shows_nothing(monkeypatch):
     log = io.StringIO()
     check_on(log, True)
     assert log.getvalue() == ""
+
+
+CELL = """
+import crashing, gradvet, torch
+from gradvet import _progress
+
+_progress._SILENT_SECONDS = 0
+fn = crashing.exp(backward=crashing.is_single)
+print(gradvet.check(fn, torch.ones(3), checks=["reverse"]).verdicts)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the default worker needs Linux")
+def test_a_notebook_gets_the_line_and_survives_a_crash(tmp_path):
+    jupyter = pytest.importorskip("jupyter_client")
+    manager = jupyter.KernelManager(transport="ipc", connection_file=str(tmp_path / "k.json"))
+    paths = {"PYTHONPATH": os.pathsep.join(sys.path), "IPYTHONDIR": str(tmp_path)}
+    manager.start_kernel(env=os.environ | paths)
+    client, shown = manager.client(), []
+    try:
+        client.start_channels()
+        client.wait_for_ready(timeout=120)
+        client.execute_interactive(CELL, output_hook=shown.append, timeout=300)
+    finally:
+        client.stop_channels()
+        manager.shutdown_kernel(now=True)
+    outputs = [message["content"] for message in shown]
+    text = "".join(output["text"] for output in outputs if output.get("name") == "stdout")
+    assert text.startswith("\rgradvet: "), outputs
+    assert text.endswith("  \r{'reverse': 'error'}\n")

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+import torch
 
 from gradvet.pytest_plugin import suite_tests
 
@@ -16,7 +17,7 @@ def test_the_command_finds_a_fault_in_pytorch_and_replays_it(python, tmp_path):
     result = python("-m", "gradvet", "suite", "torch", *filters.split(), "--json", "out.json")
     assert result.returncode == 1, result.stderr
     report = json.loads((tmp_path / "out.json").read_text())
-    assert report["library"] == {"name": "torch", "version": "2.16.0"}
+    assert report["library"] == {"name": "torch", "version": torch.__version__.partition("+")[0]}
     verdicts = {result["check"]: result["verdict"] for result in report["results"]}
     assert verdicts == {"reverse": "pass", "second-order": "fail"}
 

@@ -7,6 +7,9 @@ from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
 import gradvet
+from gradvet._native import Halt, Unsupported
+from gradvet.torch._accelerators import require_alive
+from gradvet.torch._tensors import to_array, to_tensor
 from zoo.torch_operators import cube
 
 
@@ -155,3 +158,15 @@ def test_a_meta_scope_inside_the_function():
         return torch.func.functional_call(layer, {"weight": weight}, x)
 
     gradvet.assert_gradients(stateless, torch.randn(3), torch.randn(2, 3), explore=False)
+
+
+def test_mps_is_asked_for_no_f64():
+    with pytest.raises(Unsupported, match="MPS has no f64"):
+        to_tensor(to_array(torch.ones(2, dtype=torch.float64)), torch.device("mps"))
+
+
+@pytest.mark.skipif(torch.backends.mps.is_available(), reason="the device would answer")
+def test_mps_is_synchronised_without_a_device_argument():
+    # PyTorch gets as far as looking for the device, so it has taken the arguments.
+    with pytest.raises(Halt, match="without MPS backend"):
+        require_alive([torch.device("mps")], [], [])

@@ -123,8 +123,7 @@ class Supervisor:
         if answer.has_effects:
             return self._here(request)
         for name, value in answer.learned.items():
-            with contextlib.suppress(AttributeError):  # It is worked out from others.
-                setattr(self._subject, name, value)
+            setattr(self._subject, name, value)
         if answer.error is None:
             return outputs, answer.loops
         raised, message = ERRORS[answer.error[0]], answer.error[1]

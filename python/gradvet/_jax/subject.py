@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -49,6 +50,7 @@ def subject(call: Call, reference: Callable[..., Any] | None = None) -> Iterator
         # Exploring meets NaNs on purpose.
         undo.enter_context(jax.debug_nans(False))
         undo.enter_context(jax.debug_infs(False))
+        undo.enter_context(_unlogged_callbacks())
         with quiet():
             with checked.kept(), trusted.kept() if trusted else contextlib.nullcontext():
                 given.sort_floats(checked.outputs, trusted.outputs if trusted else None)
@@ -60,6 +62,21 @@ def subject(call: Call, reference: Callable[..., Any] | None = None) -> Iterator
         checked.skipped[:0] = given.skipped()
         checked.origin = Origin(checked.side(), trusted.side() if trusted else None)
         yield checked
+
+
+@contextlib.contextmanager
+def _unlogged_callbacks() -> Iterator[None]:
+    """JAX logs what a callback raises, and raises it too. equinox refuses a point in that way."""
+
+    def unless_raised(record: logging.LogRecord) -> bool:
+        return record.exc_info is None
+
+    logger = logging.getLogger("jax._src.callback")
+    logger.addFilter(unless_raised)
+    try:
+        yield
+    finally:
+        logger.removeFilter(unless_raised)
 
 
 def takes_host_values(call: Call) -> bool:

@@ -6,11 +6,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from gradvet._check import quiet
 from gradvet._function import Input, Stack, describe
 from gradvet._libraries import torch_ops
 from gradvet._libraries.catalog import Form, Implementation, Library, Op, Sample, Variant
 from gradvet._native import Unsupported
+from gradvet._warnings import quiet
 from gradvet.torch._decompositions.outcome import Outcome
 from gradvet.torch._function import TorchFunction
 from gradvet.torch._modes import SteadyDraws

@@ -52,7 +52,7 @@ class _TorchWriter(Writer):
     def __init__(self, finding: Mapping[str, Any], origin: Origin) -> None:
         super().__init__(finding)
         self._origin = origin
-        self._torch = self.program.module("torch")
+        self.program.module("torch")
         self._modules: list[str] = []
         self._captured: list[str] = []
         self.seeds = _SEEDS if origin.draws else 0

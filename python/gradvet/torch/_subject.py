@@ -9,10 +9,10 @@ import torch
 from torch import Tensor, nn
 
 from gradvet._call import Call
-from gradvet._check import quiet
-from gradvet._function import Function, Skipped, Stack, first_sentence
+from gradvet._function import Function, Stack, first_sentence
 from gradvet._native import Array, Raised, Unsupported
 from gradvet._random_state import RandomState, host_sources
+from gradvet._warnings import quiet
 from gradvet.torch import _compiler
 from gradvet.torch._accelerators import Rehearsal, require_alive
 from gradvet.torch._compilation import Compilation
@@ -28,8 +28,7 @@ from gradvet.torch._refusals import misses_graph
 from gradvet.torch._results import Results
 from gradvet.torch._script import Origin
 from gradvet.torch._script_steps import dressed
-from gradvet.torch._session import Autocast
-from gradvet.torch._session import session as session
+from gradvet.torch._session import Autocast, session
 from gradvet.torch._state import State, protect_gradient
 from gradvet.torch._survey import Graph, Survey, survey
 from gradvet.torch._tensors import DTYPES
@@ -38,16 +37,16 @@ from gradvet.torch._transforms import uses_functorch
 
 
 @contextlib.contextmanager
-def subject(call: Call, reference: Callable[..., Any] | None = None) -> Iterator["Checked"]:
+def subject(call: Call, reference: Callable[..., Any] | None = None) -> Iterator["Subject"]:
     """The function to check. On leaving, modules, gradients and random state are as they were."""
     __tracebackhide__ = True
     with session() as undo:
         if is_lazy(call):
             initialise(call, undo)
-        checked = Checked(call, Given(call), undo)
+        checked = Subject(call, Given(call), undo)
         if checked.makes_parameters:
             initialise(call, undo)
-            checked = Checked(call, Given(call), undo)
+            checked = Subject(call, Given(call), undo)
         if reference is not None:
             trusted = dataclasses.replace(call, fn=reference)
             checked.reference = Subject(trusted, checked.given, undo)
@@ -64,7 +63,7 @@ class Subject(TorchFunction):
         self.given, self.inputs = given, given.inputs
         self.reference: Subject | None = None
         self.survey, self._traits = Survey(), Traits()
-        self._left_out = list(given.skipped)
+        self.skipped = list(given.skipped)
         self._call, self._undo = call, undo
         self._compilation, self._autocast = Compilation(self._traits, given), Autocast()
         self._lacking: dict[Stack, str | None] = {}
@@ -140,7 +139,7 @@ class Subject(TorchFunction):
         passed = {id(value) for _, value in self._call.contents()} if made else set()
         self.makes_parameters = any(id(leaf) in passed for leaf in made)
         """Whether the call gave a module a parameter that it did not have."""
-        self._left_out += results.skipped()
+        self.skipped += results.skipped()
         self._output_names, self._outputs_in_objects = results.paths, results.in_objects
         self._output_devices = [y.device for y in results.tensors]
         devices = {*self._output_devices, *(tensor.device for tensor in self.given.tensors)}
@@ -179,7 +178,7 @@ class Subject(TorchFunction):
         copied = [self._state.originals[leaf] for leaf in leaves if leaf in self._state.originals]
         names = {identity: self.given.names[i] for identity, i in self._identities.items()}
         unreported = [t for t in (*captured, *copied) if id(t) not in self.given.unchecked]
-        self._left_out += left_out(unreported, names, self._holdings)
+        self.skipped += left_out(unreported, names, self._holdings)
 
     def _result(self, xs: Sequence[Tensor]) -> object:
         __tracebackhide__ = True
@@ -347,14 +346,6 @@ class Subject(TorchFunction):
             autocast=self._autocast.regions,
             snapshot=self._state.snapshot,
         )
-
-
-class Checked(Subject):
-    """The subject of `gradvet.check`, whose report names what was left out."""
-
-    @property
-    def skipped(self) -> list[Skipped]:
-        return self._left_out
 
 
 def _widest(widened: Mapping[torch.dtype, torch.dtype]) -> torch.dtype | None:

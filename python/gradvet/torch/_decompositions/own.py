@@ -8,13 +8,14 @@ import torch
 
 from gradvet import _native
 from gradvet._call import Call
-from gradvet._check import make_call, make_options, quiet
+from gradvet._check import make_call, make_options
 from gradvet._report import Report, read_report
+from gradvet._warnings import quiet
 from gradvet.torch._decompositions.calls import OperatorCall, name_of
 from gradvet.torch._decompositions.outcome import Outcome
 from gradvet.torch._given import Given
 from gradvet.torch._script import Origin
-from gradvet.torch._subject import session
+from gradvet.torch._session import session
 
 _CHECKS = ("trace", "decomposition", "dynamic-shapes")
 

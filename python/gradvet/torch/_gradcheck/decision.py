@@ -4,9 +4,9 @@ import logging
 
 from torch.autograd.gradcheck import GradcheckError
 
-from gradvet._check import quiet
 from gradvet._function import describe, first_sentence
 from gradvet._report import Report
+from gradvet._warnings import quiet
 from gradvet.torch._gradcheck.evidence import Evidence, gather
 from gradvet.torch._gradcheck.request import Request
 from gradvet.torch._gradcheck.stand_in import Declined

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from gradvet import _native
-from gradvet._check import quiet
 from gradvet._report import Report, read_report
+from gradvet._warnings import quiet
 from gradvet.torch._gradcheck.request import Request, as_tuple
 from gradvet.torch._gradcheck.rules import Checked, Rules
 from gradvet.torch._gradcheck.stand_in import Declined, StandIn, stand_in

@@ -15,7 +15,8 @@ from torch import Tensor
 from gradvet._call import Call
 from gradvet.torch._given import Given
 from gradvet.torch._gradcheck.request import Request
-from gradvet.torch._subject import Subject, session
+from gradvet.torch._session import session
+from gradvet.torch._subject import Subject
 from gradvet.torch._tensors import is_inexact
 
 Hooks = Sequence[Callable[[Tensor], Tensor | None]]
@@ -28,10 +29,10 @@ class Declined(Exception):
 class StandIn(Subject):
     """The function, with the outputs that PyTorch's checker would look at."""
 
-    skipped: frozenset[int] = frozenset()
+    skipped_outputs: frozenset[int] = frozenset()
 
     def is_constant_output(self, index: int) -> bool:
-        return index in self.skipped
+        return index in self.skipped_outputs
 
     def leaves(self) -> list[Tensor]:
         """Fresh copies of the tensors in the arguments."""
@@ -39,7 +40,9 @@ class StandIn(Subject):
 
     def judged_outputs(self) -> list[Tensor]:
         """The values of the outputs whose derivatives are judged."""
-        return [y for i, y in enumerate(self.outputs) if is_inexact(y) and i not in self.skipped]
+        return [
+            y for i, y in enumerate(self.outputs) if is_inexact(y) and i not in self.skipped_outputs
+        ]
 
 
 @contextlib.contextmanager
@@ -59,7 +62,7 @@ def stand_in(request: Request) -> Iterator[StandIn]:
         undo.enter_context(subject.without_recompiling())
         if _bypasses_arguments(subject, tracked):
             raise Declined("the function reaches an input other than through its arguments")
-        subject.skipped = _skipped_outputs(subject, request)
+        subject.skipped_outputs = _skipped_outputs(subject, request)
         yield subject
 
 
