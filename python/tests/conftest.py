@@ -10,8 +10,6 @@ import pytest
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
-pytest_plugins = ["pytester"]
-
 
 @pytest.fixture(autouse=True)
 def seeded():
