@@ -247,7 +247,7 @@ pub(super) fn with_wider(
     let wide = request.call_wider().ok_or(Judgement::Outside)?;
     let (expected, trusted) = (wide.outputs.clone(), in_dtypes_of(wide));
     let mut pair = Pair::new(profile, request, &trusted);
-    pair.same_function = true;
+    (pair.same_function, pair.wide) = (true, profile.widening().map(|it| it.working));
     settle(request, Claim::Wider, &pair, [got, &expected], rng)
 }
 

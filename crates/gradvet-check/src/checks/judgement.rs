@@ -2,6 +2,7 @@
 
 use crate::eval::Request;
 use crate::model::{CallError, Check, Claim, Finding, Verdict, describe};
+use crate::oracle::Unresolved;
 
 pub(crate) enum Judgement {
     Agreed(Evidence),
@@ -101,6 +102,10 @@ impl Fault {
 impl Judgement {
     pub fn agreed() -> Self {
         Self::Agreed(Evidence::default())
+    }
+
+    pub fn unresolved(reason: Unresolved) -> Self {
+        Self::Unresolved(format!("The derivative could not be judged: {reason}"))
     }
 
     /// Whether the test ran and found nothing wrong, however little it could see.

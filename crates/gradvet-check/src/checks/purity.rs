@@ -50,7 +50,7 @@ pub(super) fn repeatable(profile: &Profile<'_>, request: &Request<'_>, rng: &mut
     let itself = |point: &[Array]| request.view.eval(point);
     let pair = Pair::new(profile, request, &itself);
     repeat(request, |again, first| {
-        let suspect = pair.compare_runs(again, first, rng).err()?;
+        let suspect = pair.compare_runs(again, first, rng)?;
         Some(Difference {
             output: suspect.output,
             at: suspect.at,

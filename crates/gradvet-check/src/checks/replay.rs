@@ -96,7 +96,8 @@ fn judge_probe(
         return failed(&point, mode, projection.seed(), failure);
     }
     let mut ruling = oracle::refute_projection(&point, projection, rng)
-        .map_or(Ruling::Unresolved(Unresolved::Noisy), Ruling::Disagree);
+        .unwrap_or(Err(Unresolved::Noisy))
+        .map_or_else(Ruling::Unresolved, Ruling::Disagree);
     for _ in 0..LOOKS {
         ruling = match ruling {
             Ruling::Disagree(_) => break,

@@ -325,6 +325,13 @@ impl Array {
         self.with_values(self.values().iter().copied().map(change).collect())
     }
 
+    /// The largest finite magnitude; 0 if there is none.
+    pub(crate) fn largest(&self) -> f64 {
+        let values = self.values();
+        let finite = values.iter().filter(|value| value.is_finite());
+        finite.fold(0.0, |most, value| most.max(value.abs()))
+    }
+
     pub(crate) fn is_finite(&self) -> bool {
         self.values().iter().all(|value| value.is_finite())
     }

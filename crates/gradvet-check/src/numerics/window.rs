@@ -51,7 +51,9 @@ impl Window {
         let window = |pair: &[Fit]| {
             let (this, next) = (&pair[0], &pair[1]);
             // Misfit that is not rounding, such as a jump off the origin, does not average out.
-            let correlated = if next.scatter > ROUGH * rounding { 4.0 } else {
+            let correlated = if next.scatter > ROUGH * rounding {
+                4.0
+            } else {
                 1.0
             };
             let bar = STANDARD_ERRORS * correlated * this.scatter.max(rounding).max(noise);

@@ -7,8 +7,8 @@
 //! The terms are measured only when a gap needs them. What is measured on the side under test is
 //! capped, so that a wrong result cannot set its own tolerance.
 
-use super::ordinary::{ordinary, rounded_anew};
-use super::tolerance;
+use super::ordinary::{movable, ordinary, rounded_anew, way_to_ordinary};
+use super::tolerance::{self, repeatable_noise};
 use crate::eval::Request;
 use crate::model::{Array, DType, Input, Rng, arrays};
 use crate::numerics::{jumps, largest};
@@ -23,7 +23,7 @@ const ULPS: f64 = 2.0;
 pub(super) const SATURATING: f64 = 3.5;
 
 /// One number whose gap is beyond the terms that need no measuring.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Suspect {
     pub output: usize,
     pub at: usize,
@@ -79,7 +79,6 @@ impl Suspect {
 #[derive(Clone, Copy)]
 pub(super) struct Trusted {
     pub value: f64,
-    pub error: f64,
     /// The largest number of its kind there.
     pub largest: f64,
 }
@@ -92,13 +91,37 @@ pub(super) trait Sides {
 
 pub(super) struct Budget<'s, 'a> {
     /// The call under test, and the format that it works in.
-    pub request: &'s Request<'a>,
+    request: &'s Request<'a>,
     pub format: DType,
-    pub sides: &'s dyn Sides,
+    sides: &'s dyn Sides,
     pub suspects: Vec<Suspect>,
 }
 
-impl Budget<'_, '_> {
+impl<'s, 'a> Budget<'s, 'a> {
+    pub fn new(
+        request: &'s Request<'a>,
+        format: DType,
+        sides: &'s dyn Sides,
+        suspects: Vec<Suspect>,
+    ) -> Self {
+        Self {
+            request,
+            format,
+            sides,
+            suspects,
+        }
+    }
+
+    /// The suspects on the side under test, at other inputs; none if it refuses them.
+    pub fn got(&self, inputs: &[Array]) -> Vec<f64> {
+        self.sides.got(inputs, &self.suspects).unwrap_or_default()
+    }
+
+    pub fn expected(&self, inputs: &[Array]) -> Vec<Trusted> {
+        let expected = self.sides.expected(inputs, &self.suspects);
+        expected.unwrap_or_default()
+    }
+
     pub fn is_met(&self) -> bool {
         !self.suspects.iter().any(Suspect::stands)
     }
@@ -111,16 +134,12 @@ impl Budget<'_, '_> {
     }
 
     /// Conditioning: how far the trusted side moves when `nudge` moves the inputs by a rounding.
-    pub fn conditioning(&mut self, nudge: fn(&[Input], f64, &mut Rng) -> Vec<Array>, rng: &mut Rng) {
+    pub fn conditioning(&mut self, mut nudge: impl FnMut(&[Input], f64) -> Vec<Array>) {
         for round in 0..ROUNDS {
             if self.is_decided(round) {
                 return;
             }
-            let point = nudge(&self.request.inputs, ULPS * self.format.epsilon(), rng);
-            let moved = self
-                .sides
-                .expected(&point, &self.suspects)
-                .unwrap_or_default();
+            let moved = self.expected(&nudge(&self.request.inputs, ULPS * self.format.epsilon()));
             for (suspect, moved) in self.suspects.iter_mut().zip(moved) {
                 suspect.allow(SPREAD * distance(moved.value, suspect.expected));
             }
@@ -129,21 +148,31 @@ impl Budget<'_, '_> {
 
     /// The size of each suspect's trusted side where the function does not saturate. `visit` sees
     /// each point on the way there, with the trusted numbers.
-    pub fn unsaturated_sizes(&self, mut visit: impl FnMut(&[Array], &[Trusted]), rng: &mut Rng) -> Vec<f64> {
+    pub fn unsaturated_sizes(
+        &self,
+        mut visit: impl FnMut(&[Array], &[Trusted]),
+        rng: &mut Rng,
+    ) -> Vec<f64> {
         let mut sizes = vec![0f64; self.suspects.len()];
-        let mut size_at = |point: Vec<Array>| {
-            let expected = self.sides.expected(&point, &self.suspects).unwrap_or_default();
+        // A derivative is linear in its cotangents and tangents, and so is its error: they stay.
+        let (own, seeds) = self
+            .request
+            .inputs
+            .split_at(self.request.view.session.arity);
+        let mut size_at = |mut point: Vec<Array>| {
+            point.extend(arrays(seeds));
+            let expected = self.expected(&point);
             visit(&point, &expected);
             for (size, it) in sizes.iter_mut().zip(&expected) {
                 *size = size.max(it.largest);
             }
             largest(expected.iter().map(|it| &it.largest))
         };
-        let path = Path::new(self.request);
-        let mut before = path.points(rng).fold(0.0, |_, point| size_at(point));
+        let own = &movable(own);
+        let mut before = way_to_ordinary(own, rng).fold(0.0, |_, point| size_at(point));
         // `tanh(50 x)` still saturates at 1.
         for magnitude in [0.25, 0.0625, 0.015_625] {
-            let after = size_at(path.ordinary(magnitude, rng));
+            let after = size_at(ordinary(own, |_| magnitude, rng));
             if after > 0.0 && after < 4f64.powf(SATURATING) * before {
                 break;
             }
@@ -158,16 +187,32 @@ impl Budget<'_, '_> {
             + tolerance::cancellation(self.format) * suspect.terms
     }
 
-    /// The side under test, with its cotangents or tangents scaled by `factor` and the result
-    /// scaled back. A derivative is linear in them, so only its rounding changes.
-    fn rescaled(&self, factor: f64) -> Option<Vec<f64>> {
+    /// The inputs with the cotangents or tangents scaled, in a `format` that may be wider. A
+    /// derivative is linear in them, so only its rounding changes.
+    fn with_scaled_seeds(&self, factor: f64, format: DType) -> Vec<Array> {
         let mut point = arrays(&self.request.inputs);
-        let seeds = point.len() - self.request.view.seed_count();
-        point[seeds..]
-            .iter_mut()
-            .for_each(|seed| *seed = seed.map(|value| factor * value));
-        let got = self.sides.got(&point, &self.suspects)?;
-        Some(got.into_iter().map(|got| got / factor).collect())
+        for seed in point.iter_mut().rev().take(self.request.view.seed_count()) {
+            *seed = seed.widened(format).map(|value| factor * value);
+        }
+        point
+    }
+
+    fn rescaled(&self, factor: f64) -> Vec<f64> {
+        let got = self.got(&self.with_scaled_seeds(factor, self.format));
+        got.iter().map(|got| got / factor).collect()
+    }
+
+    /// Large terms that cancel within the derivative, as those of `x / x` do, absorb small ones. The
+    /// same function in a `wide` format shows them, as rounding noise of its own.
+    pub fn hidden_terms(&mut self, wide: DType, rng: &mut Rng) {
+        let ratio = self.format.epsilon() / wide.epsilon();
+        for _ in 0..ROUNDS / 4 * usize::from(!self.is_met()) {
+            let factor = rng.uniform(0.5, 1.0);
+            let again = self.expected(&self.with_scaled_seeds(factor, wide));
+            for (it, again) in self.suspects.iter_mut().zip(again) {
+                it.allow(SPREAD * ratio * distance(again.value / factor, it.expected));
+            }
+        }
     }
 
     /// Rounding noise: how far the side under test moves when it is rounded anew.
@@ -180,198 +225,69 @@ impl Budget<'_, '_> {
             return;
         }
         let is_derivative = self.request.view.order() > 0;
-        let again =
-            [1.0, 1.0, if is_derivative { 2.0 } else { 1.0 }].map(|factor| self.rescaled(factor));
-        let epsilon = self.format.epsilon();
-        let caps = |(at, suspect): (usize, &Suspect)| {
-            let least = self.reordering(suspect);
-            let is_exact = |got: &Option<Vec<f64>>| {
-                got.as_ref()
-                    .is_some_and(|got| distance(got[at], suspect.got) <= least)
+        let again = [1.0, 1.0, 1.0 + f64::from(is_derivative)].map(|it| self.rescaled(it));
+        let (inputs, epsilon) = (&self.request.inputs, self.format.epsilon());
+        let caps = |(at, it): (usize, &Suspect)| {
+            let least = self.reordering(it);
+            let is_exact =
+                |got: &Vec<f64>| got.get(at).is_some_and(|&x| distance(x, it.got) <= least);
+            let repeatable = repeatable_noise(self.format) * it.size + 16.0 * epsilon * it.terms;
+            let cap = if aliased {
+                f64::MAX
+            } else {
+                repeatable.max(least)
             };
-            let repeatable = tolerance::repeatable_noise(self.format) * suspect.size
-                + 16.0 * epsilon * suspect.terms;
-            let cap = match again[..2].iter().all(is_exact) {
-                true if aliased => f64::MAX,
-                true => repeatable.max(least),
-                false => least,
-            };
-            [
-                cap,
-                if again.iter().all(is_exact) {
-                    f64::MAX
-                } else {
-                    cap
-                },
-            ]
+            match again.each_ref().map(is_exact) {
+                [true, true, true] => [cap, f64::MAX],
+                [true, true, false] => [cap; 2],
+                _ => [least; 2],
+            }
         };
         let caps: Vec<[f64; 2]> = self.suspects.iter().enumerate().map(caps).collect();
         for round in 0..2 * ROUNDS {
             let by_seeds = round % 2 == 0 && is_derivative;
- if self.is_decided(round) {
-                return;
-            }
             let got = match by_seeds {
+                _ if self.is_decided(round) => return,
                 true => self.rescaled(rng.uniform(0.5, 1.0)),
-                false => self.sides.got(
-                    &rounded_anew(&self.request.inputs, ULPS * epsilon, |_| false, rng),
-                    &self.suspects,
-                ),
+                false => self.got(&rounded_anew(inputs, ULPS * epsilon, |_| false, rng)),
             };
-            for ((suspect, got), caps) in self
-                .suspects
-                .iter_mut()
-                .zip(got.unwrap_or_default())
-                .zip(&caps)
-            {
-                let term = SPREAD * (got - suspect.got).abs();
-                if term.is_finite() {
-                    suspect.allow(term.min(caps[usize::from(by_seeds)]));
-                }
+            for ((suspect, got), caps) in self.suspects.iter_mut().zip(got).zip(&caps) {
+                let term = Some(SPREAD * (got - suspect.got).abs()).filter(|it| it.is_finite());
+                suspect.allow(term.unwrap_or(0.0).min(caps[usize::from(by_seeds)]));
             }
+            super::fired(
+                self.is_met(),
+                ["noise-inputs", "noise-seeds"][by_seeds as usize],
+            ); // TRACE
         }
     }
 
     /// Rounding to a narrower format in the side under test alone, as when a backward pass saves
-    /// its activations in bf16. The gap then changes from one number of that format to the next,
-    /// by jumps that stand out from the side's own noise.
+    /// its activations in bf16. It shows as dense jumps, and gets that format's tolerance.
     pub fn narrower_rounding(&mut self, rng: &mut Rng) {
         for format in self.format.narrower() {
-            let cap = |suspect: &Suspect| 2.0 * tolerance::relative(format) * suspect.size;
-            let mut standing = self.suspects.iter().filter(|it| it.stands());
-            let Some(worst) = self.suspects.iter().position(Suspect::stands) else {
-                return;
-            };
-            if standing.any(|it| it.gap() > it.error + cap(it))
-                || !self.jumps_within(format, worst, rng)
+            let term = |it: &Suspect| tolerance::relative(format) * it.size;
+            let fits = |it: &Suspect| !it.stands() || it.gap() <= it.error + term(it);
+            if let Some(&worst) = self.suspects.iter().find(|it| it.stands())
+                && self.suspects.iter().all(fits)
+                && self.jumps_within(format, worst, rng)
             {
-                continue;
-            }
-            for _ in 0..ROUNDS / 2 {
-                let point = rounded_anew(
-                    &self.request.inputs,
-                    ULPS * format.epsilon(),
-                    |_| false,
-                    rng,
-                );
-                let sides = self
-                    .sides
-                    .got(&point, &self.suspects)
-                    .zip(self.sides.expected(&point, &self.suspects));
-                let (got, expected) = sides.unwrap_or_default();
-                for ((suspect, got), expected) in self.suspects.iter_mut().zip(got).zip(expected) {
-                    let change = ((got - expected.value) - (suspect.got - suspect.expected)).abs()
-                        - expected.error;
-                    suspect.allow((SPREAD * change.max(0.0)).min(cap(suspect)));
-                }
+                super::fired(true, "narrower"); // TRACE
+                self.suspects.iter_mut().for_each(|it| it.allow(term(it)));
             }
         }
     }
 
     /// Whether one suspect has dense jumps within a few ulps of `format`.
-    fn jumps_within(&self, format: DType, suspect: usize, rng: &mut Rng) -> bool {
-        let (inputs, suspect) = (&self.request.inputs, &self.suspects[suspect..=suspect]);
-        let (length, salt) = (2.0 * ULPS * format.epsilon(), rng.clone());
-        let sample = |share: f64| {
-            Some(
-                self.sides.got(
-                    &rounded_anew(inputs, share, |_| false, &mut salt.clone()),
-                    suspect,
-                )?[0],
-            )
-        };
+    fn jumps_within(&self, format: DType, suspect: Suspect, rng: &Rng) -> bool {
+        let at = |share| rounded_anew(&self.request.inputs, share, |_| false, &mut rng.clone());
+        let sample = |share: f64| Some(self.sides.got(&at(share), &[suspect])?[0]);
+        let length = 2.0 * ULPS * format.epsilon();
         let tiny = (length / 4096.0).max(16.0 * self.format.epsilon());
-        let Some(slope) = jumps::slope_between(&sample, 0.0, length, tiny) else {
-            return false;
-        };
+        let least = tolerance::cancellation(self.format) * suspect.size;
         // Noise at every step has jumps too, but no smooth stretch between them.
-        let smooth_between = (slope * tiny).abs() < suspect[0].gap() / 16.0;
-        let least = tolerance::cancellation(self.format) * suspect[0].size;
-        smooth_between && jumps::dense(&sample, slope, length, least).is_some()
-    }
-}
-
-/// The way from a call's inputs to where its function does not saturate. A derivative is linear
-/// in its cotangents and tangents, and so is its error: they stay.
-struct Path {
-    own: Vec<Input>,
-    seeds: Vec<Array>,
-}
-
-impl Path {
-    fn new(request: &Request<'_>) -> Self {
-        let (own, seeds) = request
-            .inputs
-            .split_at(request.view.session.arity.min(request.inputs.len()));
-        let mut own = own.to_vec();
-        // Where nothing is differentiated, the constants are all that can be moved.
-        if !own.iter().any(|input| input.differentiable) {
-            own.iter_mut()
-                .for_each(|it| it.differentiable = it.array.dtype().is_differentiable());
-        }
-        Self {
-            own,
-            seeds: arrays(seeds),
-        }
-    }
-
-    fn ordinary(&self, magnitude: f64, rng: &mut Rng) -> Vec<Array> {
-        [ordinary(&self.own, |_| magnitude, rng), self.seeds.clone()].concat()
-    }
-
-    /// First each input alone is small beside the large others, whose terms then show. Then all go
-    /// towards magnitude 1 in equal ratios. The last point is ordinary.
-    fn points(&self, rng: &mut Rng) -> impl Iterator<Item = Vec<Array>> {
-        const MOST_ALONE: usize = 4;
-        const LARGE: f64 = 2.0;
-        let end = self.ordinary(1.0, rng);
-        let sizes: Vec<f64> = self
-            .own
-            .iter()
-            .map(|it| {
-                if it.array.dtype().is_differentiable() {
-                    largest(it.array.values().iter())
-                } else {
-                    0.0
-                }
-            })
-            .collect();
-        let others = move |at: usize| largest(sizes[..at].iter().chain(&sizes[at + 1..]));
-        let alone = (0..self.own.len()).map(move |at| (at, others(at)));
-        let alone = alone
-            .filter(|&(at, others)| self.own[at].is_elementwise() && others > LARGE)
-            .take(MOST_ALONE);
-        let smaller = end.clone();
-        let alone = alone.map(move |(at, others)| {
-            let mut point = [arrays(&self.own), self.seeds.clone()].concat();
-            let values = smaller[at].values();
-            point[at] = self.own[at].mapped(|place, _| values[place] / others).array;
-            point
-        });
-        let last = self.ordinary(1.0, rng);
-        let between = [0.3, 0.6, 1.0].into_iter().map(move |share: f64| {
-            let towards = |(input, end): (&Input, &Array)| {
-                let end = end.values();
-                let blend = |at: usize, x: f64| {
-                    if x == 0.0 {
-                        share * end[at]
-                    } else {
-                        x * (end[at] / x).powf(share)
-                    }
-                };
-                if input.is_elementwise() {
-                    input.mapped(blend).array
-                } else {
-                    input.array.clone()
-                }
-            };
-            self.own
-                .iter()
-                .zip(&end)
-                .map(towards)
-                .chain(self.seeds.clone())
-                .collect()
-        });
-        alone.chain(between).chain([last])
+        jumps::slope_between(&sample, 0.0, length, tiny)
+            .filter(|slope| (slope * tiny).abs() < suspect.gap() / 16.0)
+            .is_some_and(|slope| jumps::dense(&sample, slope, length, least).is_some())
     }
 }

@@ -3,7 +3,7 @@
 use super::direction::direction_bits;
 use super::point::{Parts, Point, Projection, dot};
 use super::residual::Residual;
-use super::tolerance;
+use super::tolerance::{self, repeatable_noise};
 use crate::model::{Array, DType, Mode, Rng, mix};
 use crate::numerics::richardson::{self, Estimate, Levels};
 use crate::numerics::{Sum, typical};
@@ -25,17 +25,13 @@ impl Row {
     /// Each place with its sign, but for those where the output is not finite at the point.
     fn signs(&self, center: &[f64]) -> impl Iterator<Item = (usize, f64)> {
         let alone = self.places.len() == 1;
-        let sign = move |at| {
-            if alone || mix(at as u64) & 1 == 0 {
-                1.0
-            } else {
-                -1.0
-            }
-        };
-        self.places
-            .clone()
-            .filter(|&at| center[at].is_finite())
-            .map(move |at| (at, sign(at)))
+        let sign = move |at| 1.0 - 2.0 * f64::from(!alone && mix(at as u64) & 1 == 1);
+        let finite = self.places.clone().filter(|&at| center[at].is_finite());
+        finite.map(move |at| (at, sign(at)))
+    }
+
+    fn sum(&self, center: &[f64], of: impl Fn(usize) -> f64) -> Sum {
+        self.signs(center).map(|(at, sign)| sign * of(at)).collect()
     }
 }
 
@@ -74,106 +70,62 @@ fn levels(format: DType, goal: f64) -> Levels {
     }
 }
 
-/// The least noise of each row: one rounding of its outputs.
-fn roundings(point: &Point<'_>, rows: &[Row]) -> Vec<f64> {
-    let (center, format): (Vec<_>, _) = (
-        point.valued.results().map(Array::values).collect(),
-        point.value_format,
-    );
-    let rounding = |row: &Row| {
-        let height: Sum = row
-            .signs(&center[row.part])
-            .map(|(at, _)| center[row.part][at])
-            .collect();
-        0.5 * format.epsilon() * height.norm() + tolerance::underflow(format)
-    };
-    rows.iter().map(rounding).collect()
-}
-
-fn tableau(
-    point: &Point<'_>,
-    direction: &Parts,
-    rows: &[Row],
-    roundings: &[f64],
-    levels: Levels,
-) -> Vec<Estimate> {
-    let center: Vec<_> = point.valued.results().map(Array::values).collect();
-    let origin = point.origin();
-    let rises = |step| {
-        let outputs = point.values(&point.moved(&origin, direction, step))?;
-        let outputs: Vec<_> = outputs.iter().map(Array::values).collect();
-        let rise = |row: &Row| {
-            let (values, center) = (&outputs[row.part], &center[row.part]);
-            row.signs(center)
-                .map(|(at, sign)| sign * (values[at] - center[at]))
-                .sum()
-        };
-        Some(rows.iter().map(rise).collect())
-    };
-    richardson::slopes(rises, roundings, levels)
-}
-
 impl Differences {
     /// The slopes of every output, to a relative error of `goal` where that can be had.
     pub fn along(point: &Point<'_>, direction: Parts, goal: f64) -> Self {
-        let spans = point
-            .valued
-            .results()
-            .enumerate()
-            .map(|(part, y)| (part, 0..y.reals()));
+        let split = |(part, output): (usize, &Array)| {
+            let (count, width) = (output.reals(), output.reals().div_ceil(MOST_ROWS).max(1));
+            (0..count)
+                .step_by(width)
+                .map(move |at| (part, at..count.min(at + width)))
+        };
+        let spans = point.valued.results().enumerate().flat_map(split);
         Self::within(point, direction, spans, goal)
     }
 
-    /// The same for some `spans` of the outputs, each a part and its places.
+    /// The same with a row for each of some `spans` of the outputs, which is a part and its places.
     pub fn within(
         point: &Point<'_>,
         direction: Parts,
         spans: impl IntoIterator<Item = (usize, Range<usize>)>,
         goal: f64,
     ) -> Self {
-        let split = |(part, span): (usize, Range<usize>)| {
-            let width = span.len().div_ceil(MOST_ROWS).max(1);
-            let row = move |start: usize| Row {
-                part,
-                places: start..span.end.min(start + width),
+        let rows: Vec<Row> = spans
+            .into_iter()
+            .map(|(part, places)| Row { part, places })
+            .collect();
+        let (format, center, origin) = (point.value_format, point.center(), point.origin());
+        // The least noise of a row is one rounding of its outputs.
+        let height = |row: &Row| row.sum(&center[row.part], |at| center[row.part][at]).norm();
+        let rounding = |row| 0.5 * format.epsilon() * height(row) + tolerance::underflow(format);
+        let roundings: Vec<f64> = rows.iter().map(rounding).collect();
+        let rises = |step| {
+            let outputs = point.values(&point.moved(&origin, &direction, step))?;
+            let outputs: Vec<_> = outputs.iter().map(Array::values).collect();
+            let rise = |row: &Row| {
+                let (values, center) = (&outputs[row.part], &center[row.part]);
+                let terms = row.signs(center);
+                terms.map(|(at, s)| s * (values[at] - center[at])).sum()
             };
-            (span.start..span.end).step_by(width).map(row)
+            Some(rows.iter().map(rise).collect())
         };
-        let rows: Vec<Row> = spans.into_iter().flat_map(split).collect();
-        let (format, roundings) = (point.value_format, roundings(point, &rows));
-        point.judged.view.session.trace(format_args!("tableau rows={} {format}", rows.len())); // TRACE
-        let usual = levels(format, goal);
-        let mut slopes = tableau(point, &direction, &rows, &roundings, usual);
+        let mut levels = levels(format, goal);
+        let mut slopes = richardson::slopes(rises, &roundings, levels);
         // A row that is far noisier than rounding may have a kink, a pole, a fast wave or the end of
         // its domain within the first step. It is taken again from the shortest step that is exact.
-        let shortest = format.epsilon() * f64::from(4 << direction_bits(point.format));
-        let is_poor = |it: &Estimate, rounding: f64| {
-            it.error > format.epsilon().cbrt() * it.slope.abs() + 64.0 * rounding / usual.first_step
-        };
-        if shortest < usual.first_step / 2.0
-            && slopes
-                .iter()
-                .zip(&roundings)
-                .any(|(it, &rounding)| is_poor(it, rounding))
-        {
-            let again = tableau(
-                point,
-                &direction,
-                &rows,
-                &roundings,
-                Levels {
-                    first_step: shortest,
-                    ..usual
-                },
-            );
-            for ((old, new), &rounding) in slopes.iter_mut().zip(again).zip(&roundings) {
-                let contradicts =
-                    new.moves && (new.slope - old.slope).abs() > MARGIN * (new.error + old.error);
-                if is_poor(old, rounding) && (contradicts || new.error < old.error / 2.0) {
-                    *old = Estimate {
-                        moves: new.moves || old.moves,
-                        ..new
-                    };
+        let usual = levels.first_step;
+        levels.first_step = format.epsilon() * f64::from(4 << direction_bits(point.format));
+        let bar = |row: usize| repeatable_noise(format) * slopes[row].slope.abs();
+        let is_poor = |&row: &usize| slopes[row].error > bar(row) + 64.0 * roundings[row] / usual;
+        let poor: Vec<usize> = (0..rows.len()).filter(is_poor).collect();
+        if levels.first_step < usual / 2.0 && !poor.is_empty() {
+            let again = richardson::slopes(rises, &roundings, levels);
+            for row in poor {
+                let (old, new) = (&mut slopes[row], again[row]);
+                let differs = (new.slope - old.slope).abs() > MARGIN * (new.error + old.error);
+                if (new.moves && differs) || new.error < old.error / 2.0 {
+                    (old.slope, old.error) = (new.slope, new.error);
+                    old.moves |= new.moves;
                 }
             }
         }
@@ -195,15 +147,13 @@ impl Differences {
 
     /// The usual bar in each output, among the rows that move if there are any.
     fn usual_errors(&self) -> Vec<f64> {
-        let mut errors =
-            vec![[Vec::new(), Vec::new()]; self.rows.last().map_or(0, |row| row.part + 1)];
+        let count = self.rows.iter().map(|row| row.part + 1).max();
+        let mut errors = vec![[Vec::new(), Vec::new()]; count.unwrap_or(0)];
         for (row, slope) in self.rows.iter().zip(&self.slopes) {
             errors[row.part][usize::from(slope.moves)].push(slope.error);
         }
-        errors
-            .iter()
-            .map(|[flat, moving]| typical(if moving.is_empty() { flat } else { moving }))
-            .collect()
+        let usual = |it: &[Vec<f64>; 2]| typical(&it[usize::from(!it[1].is_empty())]);
+        errors.iter().map(usual).collect()
     }
 
     /// A weight for each row; 0 unless it is `chosen`. They are drawn after the differences.
@@ -218,21 +168,15 @@ impl Differences {
         const WIDE: f64 = 4.0;
         let usual = self.usual_errors();
         let moving = (0..self.rows.len()).filter(|&row| chosen(row) && self.slopes[row].moves);
-        let finest = moving
-            .map(|row| usual[self.rows[row].part])
-            .filter(|&it| it > 0.0)
-            .fold(f64::INFINITY, f64::min);
+        let bars = moving.map(|row| usual[self.rows[row].part]);
+        let finest = bars.filter(|&it| it > 0.0).fold(f64::INFINITY, f64::min);
         // Cotangents of very unlike sizes would lose digits of their own.
-        let least = if point.format.is_half() {
-            1.0 / 16.0
-        } else {
-            1e-6
-        };
-        let weight = |(number, (row, it)): (usize, (&Row, &Estimate))| {
-            let usual = usual[row.part];
+        let least = [1e-6, 1.0 / 16.0][usize::from(point.format.is_half())];
+        let weight = |row: usize| {
+            let (usual, it) = (usual[self.rows[row].part], self.slopes[row]);
             let damping = (finest / usual).max(least).min(1.0) * (WIDE * usual / it.error).min(1.0);
             point.format.round(match weighting {
-                _ if !chosen(number) || it.error.is_infinite() => 0.0,
+                _ if !chosen(row) || it.error.is_infinite() => 0.0,
                 Weighting::Plain => rng.signed(),
                 _ if damping < least * least => 0.0,
                 Weighting::Damped => rng.signed() * damping,
@@ -241,24 +185,14 @@ impl Differences {
                 Weighting::Aligned => (rng.signed() * damping).copysign(it.slope),
             })
         };
-        self.rows
-            .iter()
-            .zip(&self.slopes)
-            .enumerate()
-            .map(weight)
-            .collect()
+        (0..self.rows.len()).map(weight).collect()
     }
 
     /// The weights of the outputs' elements, from those of the rows.
     pub fn weights(&self, point: &Point<'_>, row_weights: &[f64]) -> Parts {
-        let center: Vec<_> = point.valued.results().map(Array::values).collect();
+        let center = point.center();
         let mut weights = vec![Vec::new(); center.len()];
-        for (row, &weight) in self
-            .rows
-            .iter()
-            .zip(row_weights)
-            .filter(|(_, it)| **it != 0.0)
-        {
+        for (row, weight) in self.rows.iter().zip(row_weights).filter(|it| *it.1 != 0.0) {
             weights[row.part].resize(center[row.part].len(), 0.0);
             for (at, sign) in row.signs(&center[row.part]) {
                 weights[row.part][at] = sign * weight;
@@ -273,11 +207,9 @@ impl Differences {
     }
 
     fn weighted(&self, row_weights: &[f64], of: fn(&Estimate) -> f64) -> Sum {
-        let pairs = row_weights
-            .iter()
-            .zip(&self.slopes)
-            .filter(|(weight, _)| **weight != 0.0);
-        pairs.map(|(weight, it)| weight * of(it)).collect()
+        let pairs = row_weights.iter().zip(&self.slopes);
+        let weighted = pairs.filter(|(weight, _)| **weight != 0.0);
+        weighted.map(|(weight, it)| weight * of(it)).collect()
     }
 
     /// The derivative `got` beside the weighted slopes, and its gap in units of what is above suspicion.
@@ -293,54 +225,39 @@ impl Differences {
         let projection = self.projection(mode, &weights);
         let analytic = dot(projection.other(), got);
         let expected = self.terms(row_weights).total;
-        let error = MARGIN * self.weighted(row_weights, |it| it.error).norm();
-        let (relative, size) = (
-            point.relative_tolerance(),
-            analytic.norm().max(expected.abs()),
-        );
-        let underflow = point.underflow(projection);
-        let residual = Residual {
-            analytic,
-            expected,
-            error,
-            rounding: relative * size + underflow,
-..Residual::default()
-        };
-        let sharp = (relative * analytic.largest + 4.0 * point.demanded.epsilon() * size)
-            .min(relative * size);
-        (
-            residual,
-            residual.gap() / (error + sharp + underflow).max(f64::MIN_POSITIVE),
-        )
+        let (relative, underflow) = (point.relative_tolerance(), point.underflow(projection));
+        let mut residual = Residual::new(analytic, expected, relative, underflow);
+        residual.error = MARGIN * self.weighted(row_weights, |it| it.error).norm();
+        let sharp = relative * analytic.largest + 4.0 * point.demanded.epsilon() * residual.size();
+        let allowed = residual.error + residual.rounding.min(sharp + underflow);
+        (residual, residual.gap() / allowed.max(f64::MIN_POSITIVE))
     }
 
-    /// In forward mode every row can be compared: the one that is furthest out, if it is suspect.
-    pub fn worst_row(
+    /// The residual, and the weights of the rows that are suspect if any are. In forward mode every
+    /// row can be compared, and the one that is furthest out comes first.
+    pub fn screen(
         &self,
         point: &Point<'_>,
-        tangents: &[Array],
+        mode: Mode,
         row_weights: &[f64],
-    ) -> Option<usize> {
-        let center: Vec<_> = point.valued.results().map(Array::values).collect();
-        let tangents: Vec<_> = tangents.iter().map(Array::values).collect();
-        let (usual, relative) = (self.usual_errors(), point.relative_tolerance());
-        let excess = |(number, (row, it)): (usize, (&Row, &Estimate))| {
-            let got: Sum = row
-                .signs(&center[row.part])
-                .map(|(at, sign)| sign * tangents[row.part][at])
-                .collect();
-            let allowed =
-                MARGIN * it.error.max(usual[row.part]) + relative * got.norm().max(it.slope.abs());
-            (
-                (got.total - it.slope).abs() / (allowed + point.format.min_positive()),
-                number,
-            )
-        };
-        let excesses = self.rows.iter().zip(&self.slopes).enumerate().map(excess);
-        let suspects = excesses
-            .filter(|&(excess, row)| excess > 1.0 && excess.is_finite() && row_weights[row] != 0.0);
-        suspects
-            .max_by(|a, b| a.0.total_cmp(&b.0))
-            .map(|(_, number)| number)
+        got: &[Array],
+    ) -> (Residual, Option<Vec<f64>>) {
+        let (residual, excess) = self.residual(point, mode, row_weights, got);
+        let (center, usual, rows) = (point.center(), self.usual_errors(), 0..row_weights.len());
+        let got: Vec<_> = got.iter().map(Array::values).collect();
+        let (mut worst, mut suspect) = (1.0, None);
+        for number in mode.pick(0..0, rows.clone()) {
+            let (row, it) = (&self.rows[number], self.slopes[number]);
+            let got = row.sum(&center[row.part], |at| got[row.part][at]);
+            let rounding = point.relative_tolerance() * got.norm().max(it.slope.abs());
+            let allowed = MARGIN * it.error.max(usual[row.part]) + rounding;
+            let excess = (got.total - it.slope).abs() / (allowed + point.format.min_positive());
+            if excess > worst && excess.is_finite() && row_weights[number] != 0.0 {
+                (worst, suspect) = (excess, Some(number));
+            }
+        }
+        let alone = suspect.map(|it| rows.map(|row| f64::from(row == it)).collect());
+        let all = || (excess > 1.0).then(|| row_weights.to_vec());
+        (residual, alone.or_else(all))
     }
 }

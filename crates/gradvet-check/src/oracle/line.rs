@@ -1,10 +1,10 @@
 //! One projection of the function along one line, as a scalar function of the step.
 
-use super::point::{Parts, Point, Projection, dot, support};
+use super::point::{Parts, Point, Projection, dot, norm, support};
 use super::tolerance;
-use crate::model::{Array, Rng};
+use crate::model::{Array, Input, Rng};
 use crate::numerics::window::Window;
-use crate::numerics::{Sum, largest, median, typical};
+use crate::numerics::{largest, median, typical};
 
 /// Samples on each side of a window.
 const SIDE: usize = 8;
@@ -31,20 +31,14 @@ impl<'p, 'a> Line<'p, 'a> {
     pub fn new(point: &'p Point<'a>, direction: &'p Parts, weights: &'p Parts) -> Self {
         /// A median needs no more elements than this.
         const ENOUGH: usize = 1024;
-        let inputs: Vec<_> = point
-            .valued
-            .moving()
-            .map(|it| (it.array.values(), it.structure.bounds()))
-            .collect();
+        let of_input = |it: &'p Input| (it.array.values(), it.structure.bounds());
+        let inputs: Vec<_> = point.valued.moving().map(of_input).collect();
         let (mut unit, mut limit, mut moving, mut reaches) = (0f64, f64::INFINITY, 0, Vec::new());
         for (part, at) in support(direction) {
             let (values, (low, high)) = &inputs[part];
             let (x, u) = (values[at], direction[part][at].abs());
-            unit = unit.max(if x == 0.0 {
-                1.0
-            } else {
-                x.abs().max(point.value_format.min_positive()) / u
-            });
+            let size = x.abs().max(point.value_format.min_positive());
+            unit = unit.max(if x == 0.0 { 1.0 } else { size / u });
             limit = limit.min((x - low).min(high - x) / u);
             moving += 1;
             reaches.extend((moving <= ENOUGH).then(|| x.abs().max(1.0) / u));
@@ -80,8 +74,12 @@ impl<'p, 'a> Line<'p, 'a> {
 
     /// The step that moves an element as far as a sum of all inputs can be large.
     pub fn largest_sum(&self) -> f64 {
-        let arrays = self.origin.iter().filter(|it| it.dtype().is_differentiable());
-        arrays.map(|it| it.len() as f64 * typical(&it.values())).sum::<f64>() / self.longest
+        let sum = |it: &Array| it.len() as f64 * typical(&it.values());
+        let floating = self
+            .origin
+            .iter()
+            .filter(|it| it.dtype().is_differentiable());
+        floating.map(sum).sum::<f64>() / self.longest
     }
 
     pub fn at(&self, step: f64) -> Vec<Array> {
@@ -90,36 +88,18 @@ impl<'p, 'a> Line<'p, 'a> {
 
     /// The change of the projection from the origin to `point`, subtracted element by element.
     pub fn rise(&self, point: &[Array]) -> Option<f64> {
-        let outputs = self.point.values(point)?;
-        let mut rise = 0.0;
-        for ((weights, output), center) in self
-            .weights
-            .iter()
-            .zip(&outputs)
-            .zip(self.point.valued.results())
-        {
-            let (output, center) = (output.values(), center.values());
-            let terms = weights
-                .iter()
-                .zip(output.iter().zip(center.iter()))
-                .filter(|(w, _)| **w != 0.0);
-            rise += terms
-                .map(|(weight, (y, y0))| weight * (y - y0))
-                .sum::<f64>();
-        }
-        rise.is_finite().then_some(rise)
+        let (outputs, center) = (self.point.values(point)?, self.point.center());
+        let outputs: Vec<_> = outputs.iter().map(Array::values).collect();
+        let change = |part: usize, at: usize| outputs[part][at] - center[part][at];
+        let terms = support(self.weights).map(|(it, at)| self.weights[it][at] * change(it, at));
+        Some(terms.sum()).filter(|it: &f64| it.is_finite())
     }
 
     /// The step that was really taken after rounding, and the rise there.
     pub fn sample(&self, step: f64) -> Option<(f64, f64)> {
         let point = self.at(step);
-        let ends: Vec<_> = self
-            .point
-            .valued
-            .wrt
-            .iter()
-            .map(|&at| (self.origin[at].values(), point[at].values()))
-            .collect();
+        let ends = |&at: &usize| (self.origin[at].values(), point[at].values());
+        let ends: Vec<_> = self.point.valued.wrt.iter().map(ends).collect();
         let taken = |(part, at): (usize, usize)| {
             (ends[part].1[at] - ends[part].0[at]) / self.direction[part][at]
         };
@@ -131,10 +111,7 @@ impl<'p, 'a> Line<'p, 'a> {
     pub fn far_slope(&self) -> Option<f64> {
         let step = (self.reach / 8.0).min(self.limit / 2.0);
         let secant = |step: f64| Some((self.rise(&self.at(step))? / step).abs());
-        secant(step)
-            .into_iter()
-            .chain(secant(-step))
-            .reduce(f64::max)
+        [step, -step].into_iter().flat_map(secant).reduce(f64::max)
     }
 
     /// The fit of fresh samples across `[-width, width]`. The values are known to have `jump`s of
@@ -150,13 +127,10 @@ impl<'p, 'a> Line<'p, 'a> {
         let samples: Vec<_> =
             (width < self.limit).then(|| (0..2 * SIDE).map(sample).collect::<Option<_>>())??;
         // At least one rounding of the outputs and one of the inputs, each uniform within an ulp.
-        let (format, rise) = (
-            self.point.value_format,
-            largest(samples.iter().map(|(_, rise)| rise)),
-        );
+        let format = self.point.value_format;
+        let rise = largest(samples.iter().map(|(_, rise)| rise));
         let of_inputs = rise / width * self.unit / (self.moving as f64).sqrt();
-        let weights: Sum = self.weights.iter().flatten().copied().collect();
-        let underflow = tolerance::underflow(format) * weights.norm().max(1.0);
+        let underflow = tolerance::underflow(format) * norm(self.weights).max(1.0);
         let rounding = 0.25 * format.epsilon() * (self.height + rise + of_inputs) + underflow;
         Window::fit(width, &samples, rounding + 0.5 * jump, noise)
     }

@@ -10,6 +10,7 @@ mod differences;
 mod direction;
 mod kinks;
 mod line;
+mod nearby;
 mod non_finite;
 mod ordinary;
 mod point;
@@ -31,3 +32,4 @@ pub(crate) use profile::Profile;
 pub(crate) use projection::test;
 pub(crate) use residual::{Refutation, Residual, Ruling, Unresolved};
 pub(crate) use zero::{is_flat, is_level, is_rounding_noise};
+#[rustfmt::skip] pub(crate) fn fired(is: bool, tag: &str) { if is && std::env::var_os("FIRE").is_some() { println!("FIRED {tag}"); } } // TRACE

@@ -4,24 +4,22 @@
 use super::direction::{Scaling, axis_direction, random_direction};
 use super::kinks::{Smoothness, smoothness, smoothness_along};
 use super::line::Line;
-use super::point::{Parts, Point, Projection, at_most_one};
-use super::residual::Refutation;
+use super::point::{Parts, Point, Projection, at_most_one, dot};
+use super::residual::{Refutation, Unresolved};
 use super::tolerance::near_overflow;
 use crate::model::{Array, Mode, Rng};
 use crate::numerics::largest;
 use crate::numerics::window::Window;
 
-/// Refutes a projection that is not finite, if the function is smooth and its slope is well within
-/// the dtype's range.
+/// Refutes a projection that is not finite, if the function is smooth. Near the end of the dtype's
+/// range, nothing can be said.
 pub(crate) fn refute_projection(
     point: &Point<'_>,
     of: Projection<'_>,
     rng: &mut Rng,
-) -> Option<Refutation> {
-    let (got, line) = (
-        point.analytic_at(of, &point.origin())?.total,
-        Line::of(point, of),
-    );
+) -> Option<Result<Refutation, Unresolved>> {
+    let got = point.derivative(of.mode, of.seed()).ok()?;
+    let (got, line) = (dot(of.other(), &got).total, Line::of(point, of));
     if got.is_finite() || point.judged.non_finite_share() > 0.0 {
         return None;
     }
@@ -32,17 +30,15 @@ pub(crate) fn refute_projection(
     let precision = |it: &Window| point.relative_tolerance() * it.slope.abs();
     let misses = |it: &Window| (it.rise == 0.0).then(|| line.far_slope())?;
     let overall = slope.over_staircase(&line, &precision, &misses, rng);
-    let (window, at_kink) = (overall.unwrap_or(slope).best, false);
+    let window = overall.unwrap_or(slope).best;
     let entry = (window.slope.abs() + window.error) / largest(of.other().iter().flatten());
+    if entry >= near_overflow(point.format).min(near_overflow(point.demanded)) {
+        return Some(Err(Unresolved::Overflow));
+    }
     // In reverse mode a kink in any output spoils the gradient, even under a zero cotangent.
     let everywhere = point.random_weights(rng);
-    let smooth = entry < near_overflow(point.format).min(near_overflow(point.demanded))
-        && smoothness(point, of.mode.pick(&everywhere, of.weights), rng) == Smoothness::Smooth;
-    smooth.then_some(Refutation {
-        got,
-        window,
-        at_kink,
-    })
+    let shape = smoothness(point, of.mode.pick(&everywhere, of.weights), rng);
+    (shape == Smoothness::Smooth).then_some(Ok(Refutation::new(got, window, false)))
 }
 
 /// Looks among a few entries of `got` that are not finite for one at a smooth point. Gives the
@@ -53,7 +49,7 @@ pub(crate) fn refute_non_finite<'a>(
     seed: &Parts,
     got: &[Array],
     rng: &mut Rng,
-) -> Option<(Point<'a>, [Parts; 2], Refutation)> {
+) -> Option<(Point<'a>, [Parts; 2], Result<Refutation, Unresolved>)> {
     const ENTRIES: usize = 3;
     const DRAWN_FROM: usize = 4096;
     // An entry for one of the function's own inputs says more than one for a cotangent.

@@ -1,7 +1,7 @@
 //! Points of ordinary magnitude, and points a few roundings from a given one.
 
-use crate::model::{Array, Input, Rng, mix, signed};
-use crate::numerics::typical;
+use crate::model::{Array, Input, Rng, arrays, mix, signed};
+use crate::numerics::{largest, typical};
 
 /// The arrays of `inputs`, with random elements of about the given magnitude and their old signs.
 pub(crate) fn ordinary(
@@ -9,15 +9,59 @@ pub(crate) fn ordinary(
     magnitude: impl Fn(usize) -> f64,
     rng: &mut Rng,
 ) -> Vec<Array> {
-    let redraw = |(at, input): (usize, &Input)| match input.is_elementwise() {
-        true => {
-            input
-                .mapped(|_, x| (magnitude(at) * rng.uniform(0.4, 1.0)).copysign(x + 0.0))
-                .array
-        }
-        false => input.array.clone(),
+    let redraw = |(at, input): (usize, &Input)| {
+        elementwise(input, |_, x| {
+            (magnitude(at) * rng.uniform(0.4, 1.0)).copysign(x + 0.0)
+        })
     };
     inputs.iter().enumerate().map(redraw).collect()
+}
+
+/// The array of `input`, changed if its elements may be chosen freely.
+fn elementwise(input: &Input, change: impl FnMut(usize, f64) -> f64) -> Array {
+    match input.is_elementwise() {
+        true => input.mapped(change).array,
+        false => input.array.clone(),
+    }
+}
+
+/// Where nothing is differentiated, the constants are all that can be moved.
+pub(super) fn movable(inputs: &[Input]) -> Vec<Input> {
+    let (mut inputs, all) = (inputs.to_vec(), !inputs.iter().any(|it| it.differentiable));
+    for input in inputs.iter_mut().filter(|_| all) {
+        input.differentiable = input.array.dtype().is_differentiable();
+    }
+    inputs
+}
+
+/// The way to where a function does not saturate. First each input alone is small beside the large
+/// others, whose terms then show. Then all go towards magnitude 1 in equal ratios.
+pub(super) fn way_to_ordinary(inputs: &[Input], rng: &mut Rng) -> impl Iterator<Item = Vec<Array>> {
+    const MOST_ALONE: usize = 4;
+    const LARGE: f64 = 2.0;
+    let (end, salt) = (ordinary(inputs, |_| 1.0, rng), rng.bits());
+    let size = |it: &Input| f64::from(it.array.dtype().is_differentiable()) * it.array.largest();
+    let sizes: Vec<f64> = inputs.iter().map(size).collect();
+    let alone = move |at: usize| {
+        let others = largest(sizes[..at].iter().chain(&sizes[at + 1..]));
+        let small = |place, _| signed(mix(salt ^ place as u64)) / others;
+        let mut point = (others > LARGE && inputs[at].is_elementwise()).then(|| arrays(inputs))?;
+        point[at] = elementwise(&inputs[at], small);
+        Some(point)
+    };
+    let between = move |share: f64| {
+        let towards = |(input, end): (&Input, &Array)| {
+            let end = end.values();
+            elementwise(input, |at, x| match x {
+                0.0 => share * end[at],
+                _ => x * (end[at] / x).powf(share),
+            })
+        };
+        inputs.iter().zip(&end).map(towards).collect()
+    };
+    let alone = (0..inputs.len()).filter_map(alone).take(MOST_ALONE);
+    let between = [0.3, 0.6, 1.0].into_iter().map(between);
+    alone.chain(between).chain([ordinary(inputs, |_| 1.0, rng)])
 }
 
 /// The typical magnitude of an input; 1 if it is all zeros.
@@ -56,14 +100,9 @@ pub(super) fn rounded_anew(
 /// The inputs, moved off every tie, zero and round number by about `share` of a typical element,
 /// or of `least` if that is more.
 pub(super) fn shaken(inputs: &[Input], share: f64, least: f64, rng: &mut Rng) -> Vec<Array> {
-    let shake = |input: &Input| match input.is_elementwise() {
-        true => {
-            let scale = scale(input).max(least);
-            input
-                .mapped(|_, x| x + share * scale.max(x.abs()) * rng.signed())
-                .array
-        }
-        false => input.array.clone(),
+    let shake = |input: &Input| {
+        let scale = scale(input).max(least);
+        elementwise(input, |_, x| x + share * scale.max(x.abs()) * rng.signed())
     };
     inputs.iter().map(shake).collect()
 }

@@ -5,8 +5,10 @@ use super::comparison::{Pair, relative_gap};
 use super::profile::Profile;
 use super::tolerance;
 use crate::eval::{Call, Request};
+use crate::model::DType::{F32, F64};
 use crate::model::{Array, Backward, CallError, DType, Mode, Rng, arrays, binade, same_shapes};
 use crate::numerics::{Sum, largest};
+use std::borrow::Cow;
 
 /// Real numbers for each differentiated input, or for each differentiated output.
 /// An empty part stands for zeros.
@@ -68,9 +70,7 @@ impl<'a> Point<'a> {
     fn new(profile: &Profile<'_>, call: Call<'a>, working: DType) -> Self {
         let format = call.format().coarser(working);
         let snapped = (format != call.format()).then(|| snapped(&call, format));
-        let (grid, call) = snapped
-            .flatten()
-            .map_or((DType::F64, call), |it| (format, it));
+        let (grid, call) = snapped.flatten().map_or((F64, call), |it| (format, it));
         Self {
             valued: call.clone(),
             judged: call,
@@ -100,21 +100,15 @@ impl<'a> Point<'a> {
 
     /// The point of `call` itself, with values from the reference if those are more precise.
     pub fn own(profile: &Profile<'_>, call: &Call<'a>, rng: &mut Rng) -> Self {
-        let point = Self::new(profile, call.clone(), profile.working());
-        let reference =
-            (point.format != DType::F64).then(|| point.judged.request().call_reference().ok());
-        let precise = reference
-            .flatten()
-            .filter(|it| it.format().epsilon() < point.format.epsilon());
-        match precise.and_then(|other| stand_in(profile, &point.judged, other, rng)) {
-            Some((valued, _)) => Self {
-                value_format: valued.format(),
-                valued,
-                grid: DType::F64,
-                ..point
-            },
-            None => point,
+        let mut point = Self::new(profile, call.clone(), profile.working());
+        if point.format != F64
+            && let Ok(other) = point.judged.request().call_reference()
+            && other.format().epsilon() < point.format.epsilon()
+            && let Some((valued, _)) = stand_in(profile, &point.judged, other, rng)
+        {
+            (point.value_format, point.grid, point.valued) = (valued.format(), F64, valued);
         }
+        point
     }
 
     /// The point of `call` in a wider dtype, if it gives the same values there, and the largest
@@ -124,14 +118,9 @@ impl<'a> Point<'a> {
         let widening = profile.widening()?;
         let wide = call.request().widened(widening.dtype).call().ok()?;
         let (wide, gap) = stand_in(profile, call, wide, rng)?;
-        let point = Self::new(profile, wide, widening.working);
-        Some((
-            Self {
-                demanded: point.format.coarser(DType::F32),
-                ..point
-            },
-            gap,
-        ))
+        let mut point = Self::new(profile, wide, widening.working);
+        point.demanded = point.format.coarser(F32);
+        Some((point, gap))
     }
 
     /// The most precise point at which the derivative of `call` can be judged.
@@ -154,16 +143,16 @@ impl<'a> Point<'a> {
         arrays(&self.valued.inputs)
     }
 
+    /// The real numbers of each differentiated output.
+    pub(super) fn center(&self) -> Vec<Cow<'_, [f64]>> {
+        self.valued.results().map(Array::values).collect()
+    }
+
     /// `from + step · direction`, rounded as the function rounds it.
     pub(super) fn moved(&self, from: &[Array], direction: &Parts, step: f64) -> Vec<Array> {
         let mut point = from.to_vec();
-        for (&at, part) in self
-            .judged
-            .wrt
-            .iter()
-            .zip(direction)
-            .filter(|(_, part)| !part.is_empty())
-        {
+        let parts = self.judged.wrt.iter().zip(direction);
+        for (&at, part) in parts.filter(|(_, part)| !part.is_empty()) {
             let mut along = part.iter();
             point[at] = from[at].map(|x| match along.next() {
                 Some(&u) if u != 0.0 => self.grid.round(x + step * u),
@@ -206,25 +195,17 @@ impl<'a> Point<'a> {
             true => Array::zeros(like.dtype(), like.shape()),
             false => Array::dense(like.dtype(), like.shape(), part.clone()),
         };
-        self.judged
-            .seed_templates(mode)
-            .into_iter()
-            .zip(seed)
-            .map(array)
-            .collect()
+        let like = self.judged.seed_templates(mode);
+        like.into_iter().zip(seed).map(array).collect()
     }
 
     /// The request for the derivative here, with `seed` as its cotangents or tangents.
     pub fn request(&self, mode: Mode, seed: &Parts) -> Request<'a> {
-        let judged = &self.judged;
-        Request {
-            view: judged.view.then(judged.transform(mode, Backward::Once)),
-            inputs: [
-                judged.inputs.clone(),
-                judged.seeds(mode, self.seed_arrays(mode, seed)),
-            ]
-            .concat(),
-        }
+        let (judged, mut request) = (&self.judged, self.judged.request());
+        let seeds = judged.seeds(mode, self.seed_arrays(mode, seed));
+        request.view = judged.view.then(judged.transform(mode, Backward::Once));
+        request.inputs.extend(seeds);
+        request
     }
 
     /// The library's gradients or tangents here.
@@ -242,23 +223,19 @@ impl<'a> Point<'a> {
         let view = judged.view.then(judged.transform(mode, Backward::Once));
         let inputs = [judged.in_own_dtypes(point), self.seed_arrays(mode, seed)].concat();
         let got = view.eval(&inputs).map_err(Failure::Call)?;
-        judged
-            .signature_mismatch(mode, &got)
-            .map_or(Ok(got), |it| Err(Failure::Signature(it)))
+        let mismatch = judged.signature_mismatch(mode, &got);
+        mismatch.map_or(Ok(got), |it| Err(Failure::Signature(it)))
     }
 
-    /// What the library says the projection is at `point`.
-    pub(super) fn analytic_at(&self, projection: Projection<'_>, point: &[Array]) -> Option<Sum> {
-        let got = self
-            .derivative_at(projection.mode, point, projection.seed())
-            .ok()?;
-        Some(dot(projection.other(), &got))
+    /// What the library says the projection is at `point`; NaN if it gives nothing.
+    pub(super) fn analytic_at(&self, of: Projection<'_>, point: &[Array]) -> f64 {
+        let got = self.derivative_at(of.mode, point, of.seed());
+        got.map_or(f64::NAN, |got| dot(of.other(), &got).total)
     }
 
     /// The absolute error of a projection whose factors underflow.
     pub(super) fn underflow(&self, projection: Projection<'_>) -> f64 {
-        let factors: Sum = projection.other().iter().flatten().copied().collect();
-        self.format.min_positive() * factors.norm()
+        self.format.min_positive() * norm(projection.other())
     }
 
     /// The relative error that the analytic derivative may have.
@@ -270,7 +247,11 @@ impl<'a> Point<'a> {
 /// The call at the nearest numbers of `format`, if the function casts its inputs to those anyway.
 fn snapped<'a>(call: &Call<'a>, format: DType) -> Option<Call<'a>> {
     let snapped = call.at(&call.mapped(|_, x| format.round(x)));
-    snapped.filter(|it| it.results().zip(call.results()).all(|(a, b)| a.same_values(b)))
+    snapped.filter(|it| {
+        it.results()
+            .zip(call.results())
+            .all(|(a, b)| a.same_values(b))
+    })
 }
 
 /// `other`, differentiated as `call` is, if it computes what `call` does. Also gives the largest
@@ -278,54 +259,40 @@ fn snapped<'a>(call: &Call<'a>, format: DType) -> Option<Call<'a>> {
 fn stand_in<'a>(
     profile: &Profile<'_>,
     call: &Call<'a>,
-    other: Call<'a>,
+    mut other: Call<'a>,
     rng: &mut Rng,
 ) -> Option<(Call<'a>, f64)> {
-    if !same_shapes(&call.outputs, &other.outputs)
-        || call.non_finite_share() != other.non_finite_share()
-    {
+    let (got, expected) = (&call.outputs, &other.outputs);
+    if !same_shapes(got, expected) || call.non_finite_share() != other.non_finite_share() {
         return None;
     }
-    let (request, trusted) = (call.request(), |point: &[Array]| {
-        other.view.eval(&other.in_own_dtypes(point))
-    });
-    Pair::new(profile, &request, &trusted)
-        .compare(&call.outputs, &other.outputs, rng)
-        .ok()?;
-    let gap = relative_gap(&call.outputs, &other.outputs);
-    Some((
-        Call {
-            wrt: call.wrt.clone(),
-            varying: call.varying.clone(),
-            ..other
-        },
-        gap,
-    ))
+    let trusted = |point: &[Array]| other.view.eval(&other.in_own_dtypes(point));
+    let (request, gap) = (call.request(), relative_gap(got, expected));
+    let agreement = Pair::new(profile, &request, &trusted).compare(got, expected, rng);
+    (other.wrt, other.varying) = (call.wrt.clone(), call.varying.clone());
+    agreement.is_ok().then_some((other, gap))
 }
 
 /// `Σ parts · arrays`, where a zero factor cancels even a NaN.
 pub(crate) fn dot(parts: &[Vec<f64>], arrays: &[Array]) -> Sum {
     let mut sum = Sum::default();
-    for (part, array) in parts
-        .iter()
-        .zip(arrays)
-        .filter(|(part, _)| !part.is_empty())
-    {
-        for (&factor, &value) in part.iter().zip(array.values().iter()) {
-            if factor != 0.0 {
-                sum.add(factor * value);
-            }
+    for (part, array) in parts.iter().zip(arrays).filter(|it| !it.0.is_empty()) {
+        for (factor, value) in part.iter().zip(&*array.values()).filter(|it| *it.0 != 0.0) {
+            sum.add(factor * value);
         }
     }
     sum
 }
 
+pub(super) fn norm(parts: &Parts) -> f64 {
+    parts.iter().flatten().copied().collect::<Sum>().norm()
+}
+
 /// The part and the place of every number that is not zero.
 pub(crate) fn support(parts: &Parts) -> impl Iterator<Item = (usize, usize)> {
     parts.iter().enumerate().flat_map(|(part, values)| {
-        (0..values.len())
-            .filter(|&at| values[at] != 0.0)
-            .map(move |at| (part, at))
+        let places = (0..values.len()).filter(|&at| values[at] != 0.0);
+        places.map(move |at| (part, at))
     })
 }
 

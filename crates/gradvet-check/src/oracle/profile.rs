@@ -15,7 +15,7 @@ pub(crate) struct Profile<'a> {
 
 /// A wider dtype in which the function runs more precisely.
 #[derive(Clone, Copy)]
-pub(super) struct Widening {
+pub(crate) struct Widening {
     pub dtype: DType,
     /// The format that it works in then.
     pub working: DType,
@@ -35,7 +35,7 @@ impl<'a> Profile<'a> {
         *self.working.get_or_init(|| working_format(&self.given))
     }
 
-    pub(super) fn widening(&self) -> Option<Widening> {
+    pub fn widening(&self) -> Option<Widening> {
         let measure = || {
             let request = self.given.request();
             let wide = request.call_wider()?;

@@ -20,10 +20,24 @@ pub(crate) struct Residual {
 }
 
 impl Residual {
+    /// With an exact difference, and an analytic side that may have these two errors.
+    pub(super) fn new(analytic: Sum, expected: f64, relative: f64, underflow: f64) -> Self {
+        let mut residual = Self::default();
+        (residual.analytic, residual.expected) = (analytic, expected);
+        residual.rounding = relative * residual.size() + underflow;
+        residual
+    }
+
+    /// What relative errors are taken of.
+    pub fn size(&self) -> f64 {
+        self.analytic.norm().max(self.expected.abs())
+    }
+
     /// The same analytic projection beside the slope of `window`.
-    pub(super) fn beside(self, window: &Window) -> Self {
-        let at_kink = window.error < COARSEST_RESOLUTION * window.kink;
-        Self { expected: window.slope, error: window.radius(), at_kink, ..self }
+    pub(super) fn beside(mut self, window: &Window) -> Self {
+        (self.expected, self.error) = (window.slope, window.radius());
+        self.at_kink = window.error < COARSEST_RESOLUTION * window.kink;
+        self
     }
 
     pub fn gap(&self) -> f64 {
@@ -50,6 +64,16 @@ pub(crate) struct Refutation {
     pub at_kink: bool,
 }
 
+impl Refutation {
+    pub(super) fn new(got: f64, window: Window, at_kink: bool) -> Self {
+        Self {
+            got,
+            window,
+            at_kink,
+        }
+    }
+}
+
 /// Why differences say nothing of a derivative.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum Unresolved {
@@ -60,6 +84,8 @@ pub(crate) enum Unresolved {
     Kink,
     #[error("the numbers of its dtype lie too far apart to follow the function here.")]
     Aliased,
+    #[error("the derivative overflows its dtype here. Give another input.")]
+    Overflow,
     #[default]
     #[error("rounding hides it. Another input, or a reference in a wider dtype, may help.")]
     Noisy,

@@ -50,7 +50,11 @@ impl Slope {
         rng: &mut Rng,
     ) -> Option<Self> {
         // Each length that is searched for jumps is this many times the last.
-        let stride = if line.point.value_format.is_half() { 8.0 } else { 64.0 };
+        let stride = if line.point.value_format.is_half() {
+            8.0
+        } else {
+            64.0
+        };
         let epsilon = line.point.value_format.epsilon();
         let longest = (line.reach / 8.0)
             .max(4.0 * epsilon * line.largest_sum())
@@ -58,7 +62,12 @@ impl Slope {
         let surely_rounding = (ROUNDING_STEP * epsilon * line.reach).min(longest);
         let mut length = self.best.width;
         loop {
-            let Window { slope, scatter, rise, .. } = self.best;
+            let Window {
+                slope,
+                scatter,
+                rise,
+                ..
+            } = self.best;
             let (gap, end) = match misses(&self.best) {
                 Some(gap) => (gap, longest),
                 None => (self.best.radius(), surely_rounding),
@@ -73,15 +82,23 @@ impl Slope {
             let least = (4.0 * scatter.max(self.best.rounding)).max(carried);
             // The values are rounded more coarsely where they have grown.
             let far = [length, -length].map(|it| line.rise(&line.at(2.0 * it)).unwrap_or(0.0));
-            let least = least.max(2.0 * epsilon * largest(&far).max(slope.abs() * length));
+            let least = least.max(2.0 * epsilon * largest(&far).max(2.0 * slope.abs() * length));
             if let Some(jump) = jumps::dense(&beyond_slope, 0.0, length, least) {
                 let first = line.window((length / 4.0).max(line.narrowest()), jump, 0.0, rng)?;
                 // What the jumps do not explain is a wave or a pole, and so is no staircase.
                 if first.scatter > jump * (line.moving as f64).sqrt() {
                     return Some(self).filter(|it| misses(&it.best).is_none());
                 }
-                self = widen(line, first, jump, precision, rng)?;
-                length = length.max(self.best.width);
+                let overall = widen(line, first, jump, precision, rng)?;
+                length = length.max(overall.best.width);
+                // Jumps that are far out, and change nothing, only blur a clear slope.
+                let is_clear = 8.0 * self.best.radius() < slope.abs();
+                if !is_clear
+                    || (overall.best.slope - slope).abs()
+                        > overall.best.radius().min(slope.abs() / 8.0)
+                {
+                    self = overall;
+                }
             }
         }
     }

@@ -39,7 +39,11 @@ pub(super) fn working_format(call: &Call<'_>) -> DType {
 
 /// `call` at a random point of this magnitude, if it is as finite there.
 fn at<'a>(call: &Call<'a>, magnitude: impl Fn(&Input) -> f64, rng: &mut Rng) -> Option<Call<'a>> {
-    let random = call.at(&ordinary(&call.inputs, |at| magnitude(&call.inputs[at]), rng));
+    let random = call.at(&ordinary(
+        &call.inputs,
+        |at| magnitude(&call.inputs[at]),
+        rng,
+    ));
     random.filter(|it| it.non_finite_share() <= call.non_finite_share())
 }
 
@@ -48,7 +52,9 @@ fn at<'a>(call: &Call<'a>, magnitude: impl Fn(&Input) -> f64, rng: &mut Rng) -> 
 fn casts_inputs_to(call: &Call<'_>, format: DType) -> bool {
     let (rng, mut changed) = (&mut Rng::new(0, "inputs"), 0);
     for magnitude in [1.0, 4.0, 0.25, 1.0] {
-        let Some(near) = at(call, |_| magnitude, rng) else { continue };
+        let Some(near) = at(call, |_| magnitude, rng) else {
+            continue;
+        };
         let past = |ulps: f64| {
             let shifted = |_, x| format.round(x) + (ulps * format.ulp(format.round(x))).copysign(x);
             near.at(&near.mapped(shifted)).map(|it| heights(&it))
@@ -66,7 +72,13 @@ fn casts_inputs_to(call: &Call<'_>, format: DType) -> bool {
 fn changes(call: &Call<'_>, growth: impl Fn(usize) -> f64) -> Option<Vec<f64>> {
     let moved = call.at(&call.mapped(|place, x| x + growth(place) * x))?;
     let change = |(a, b): (f64, f64)| Some(a - b).filter(|it| it.is_finite()).unwrap_or(0.0);
-    Some(heights(&moved).into_iter().zip(heights(call)).map(change).collect())
+    Some(
+        heights(&moved)
+            .into_iter()
+            .zip(heights(call))
+            .map(change)
+            .collect(),
+    )
 }
 
 fn heights(call: &Call<'_>) -> Vec<f64> {
@@ -109,8 +121,10 @@ fn outputs_are_numbers_of(call: &Call<'_>, format: DType) -> bool {
         }
         !y.is_finite() || format.round(y) == y
     };
-    let shares = [1.0, 0.25, 4.0].into_iter().cycle().take(12);
-    let others = shares.filter_map(|share| at(call, |it| share * scale(it).min(1.0), rng));
+    // A tiny input may leave all outputs at 0, so some points are not tiny.
+    let shares = [1.0, 0.25, 4.0, f64::MAX].into_iter().cycle().take(12);
+    let others =
+        shares.filter_map(|share| at(call, |it| (share * scale(it).min(1.0)).min(4.0), rng));
     let all_fit = std::iter::once(call.clone())
         .chain(others)
         .all(|it| heights(&it).into_iter().all(&mut fits));

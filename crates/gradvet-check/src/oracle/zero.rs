@@ -32,13 +32,19 @@ pub(crate) fn is_flat(point: &Point<'_>, projection: Projection<'_>) -> bool {
     Line::of(point, projection).far_slope() == Some(0.0)
 }
 
-/// Whether a difference is zero, with a bar that is nothing beside the values or a slope of 1. A bar
-/// beyond a few roundings needs values that are exactly flat nearby, or as level far out.
-pub(crate) fn is_level(point: &Point<'_>, projection: Projection<'_>, it: &Residual) -> bool {
-    let line = Line::of(point, projection);
-    let size = line.height.max(line.identity());
-    let noise = tolerance::relative(point.value_format) * size;
-    let stays = || it.expected == 0.0 || line.far_slope().is_some_and(|it| it <= 8.0 * noise);
-    let is_rounding = it.error <= 16.0 * point.value_format.epsilon() * size;
-    it.expected.abs() <= it.error && (is_rounding || (it.error <= noise && stays()))
+/// Whether a difference is zero, with a bar that is nothing beside the values or a slope of 1.
+/// Unless the values are exactly flat, they must be as level far out, or else the bar must be a few
+/// roundings, and nothing beside the slope there.
+pub(crate) fn is_level(point: &Point<'_>, of: Projection<'_>, it: &Residual) -> bool {
+    let one_sign = |part: &Vec<f64>| part.iter().map(|u| u.abs()).collect();
+    let direction: Parts = of.direction.iter().map(one_sign).collect();
+    let (line, format) = (Line::new(point, &direction, of.weights), point.value_format);
+    let (size, far) = (
+        line.height.max(line.identity()),
+        line.far_slope().unwrap_or(f64::MAX),
+    );
+    let is_sharp = it.error <= (16.0 * format.epsilon() * size).min(far / 1024.0);
+    let stays = it.expected == 0.0 || far <= 8.0 * it.error;
+    let bar = tolerance::relative(format).max(16.0 * format.epsilon()) * size;
+    it.expected.abs() <= it.error && it.error <= bar && (stays || is_sharp)
 }

@@ -33,12 +33,18 @@ fn resolve(folder: &Path, path: &str) -> Option<PathBuf> {
 /// The files that `file` declares or refers to, outside its comments, macros and tests.
 fn imports(root: &Path, file: &Path) -> BTreeSet<PathBuf> {
     let (text, folder) = (fs::read_to_string(file).unwrap(), file.parent().unwrap());
-    let code = text.split("#[cfg(test)]\nmod tests").next().unwrap().lines();
+    let code = text
+        .split("#[cfg(test)]\nmod tests")
+        .next()
+        .unwrap()
+        .lines();
     let mut found = BTreeSet::new();
     for line in code.filter(|it| !it.trim_start().starts_with("//") && !it.contains("$crate")) {
         for (prefix, from) in [("crate::", root), ("super::", folder), ("mod ", folder)] {
             for rest in line.split(prefix).skip(1) {
-                let paths = rest.trim_start_matches('{').split([',', ';', '}', ' ', '(']);
+                let paths = rest
+                    .trim_start_matches('{')
+                    .split([',', ';', '}', ' ', '(']);
                 let count = if rest.starts_with('{') { usize::MAX } else { 1 };
                 let parent = from.join(if from == root { "lib.rs" } else { "mod.rs" });
                 let paths = paths.filter(|it| !it.is_empty()).take(count);
@@ -58,13 +64,23 @@ fn modules_depend_one_way() {
     let layer = |file: &Path| {
         let top = file.strip_prefix(&root).unwrap().iter().next().unwrap();
         let name = top.to_str().unwrap().trim_end_matches(".rs");
-        LAYERS.iter().position(|it| *it == name).unwrap_or(LAYERS.len())
+        LAYERS
+            .iter()
+            .position(|it| *it == name)
+            .unwrap_or(LAYERS.len())
     };
     for (file, imports) in &left {
-        let above: Vec<_> = imports.iter().filter(|it| layer(it) > layer(file)).collect();
+        let above: Vec<_> = imports
+            .iter()
+            .filter(|it| layer(it) > layer(file))
+            .collect();
         assert!(above.is_empty(), "{file:?} uses {above:?}");
     }
-    while let Some(leaf) = left.keys().find(|it| left[*it].iter().all(|it| !left.contains_key(it))).cloned() {
+    while let Some(leaf) = left
+        .keys()
+        .find(|it| left[*it].iter().all(|it| !left.contains_key(it)))
+        .cloned()
+    {
         left.remove(&leaf);
     }
     assert!(left.is_empty(), "a circle is among {:?}", left.keys());

@@ -56,10 +56,19 @@ impl Trial<'_> {
     fn run_checker(&self, attempt: &Attempt, options: Options) -> Judged {
         let mut results = self.results(attempt, options)?.into_iter();
         // An empty sample shows that a derivative runs, and has nothing else to be judged.
-        let is_empty = attempt.sample.arrays().iter().any(Array::is_empty);
-        let counts = |it: &CheckResult| !(is_empty && it.verdict == Verdict::Inconclusive);
+        let counts =
+            |it: &CheckResult| it.verdict != Verdict::Inconclusive || self.has_elements(attempt);
         let result = results.find(|it| it.check == self.check).filter(counts);
         result.ok_or(Unjudged::Needless)
+    }
+
+    /// Whether every input has elements, and some output.
+    fn has_elements(&self, attempt: &Attempt) -> bool {
+        let arrays = attempt.sample.arrays();
+        let function = self.plain_function(attempt).ok();
+        let outputs = function.and_then(|it| it.outputs(&[], &arrays).ok());
+        !arrays.iter().any(Array::is_empty)
+            && outputs.is_none_or(|it| !it.iter().all(Array::is_empty))
     }
 
     fn results(&self, attempt: &Attempt, options: Options) -> Result<Vec<CheckResult>, Unjudged> {

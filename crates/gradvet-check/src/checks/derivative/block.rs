@@ -23,6 +23,16 @@ pub(super) enum Status {
     Unresolved(Unresolved),
 }
 
+impl Status {
+    /// `resolution`, unless the `obstacle` has left it too coarse.
+    pub fn of(resolution: Resolution, obstacle: Unresolved) -> Self {
+        match resolution.shared <= COARSEST_RESOLUTION {
+            true => Self::Resolved(resolution),
+            false => Self::Unresolved(obstacle),
+        }
+    }
+}
+
 pub(super) struct Block<'b, 's, 'a> {
     pub screen: &'b mut Screen<'s, 'a>,
     pub inputs: &'b [usize],
@@ -72,11 +82,8 @@ impl Block<'_, '_, '_> {
             |it: &Coverage| it.any() <= fine || (!first_order && it.shared() <= fine / 2.0);
         let none_is = !coverages.iter().any(is_fine);
         let is_enough = |it: &Coverage| is_fine(it) || (none_is && it.any() <= Resolution::USEFUL);
-        let status = |it: &Coverage| it.resolution().filter(|_| is_enough(it));
-        Ok(coverages
-            .iter()
-            .map(|it| status(it).map(Status::Resolved))
-            .collect())
+        let status = |it: &Coverage| is_enough(it).then(|| Status::Resolved(it.resolution()));
+        Ok(coverages.iter().map(status).collect())
     }
 
     /// The status of the block as a whole, resolved as well as can be done.
@@ -117,9 +124,7 @@ impl Block<'_, '_, '_> {
                 self.align(scaling, number, &mut whole[0])?;
             }
         }
-        let resolution = whole[0].resolution();
-        let resolved = resolution.filter(|it| it.shared <= COARSEST_RESOLUTION);
-        Ok(resolved.map_or(Status::Unresolved(whole[0].obstacle), Status::Resolved))
+        Ok(Status::of(whole[0].resolution(), whole[0].obstacle()))
     }
 
     fn row_weights(&mut self, differences: &Differences, weighting: Weighting) -> Vec<f64> {
@@ -171,7 +176,9 @@ impl Block<'_, '_, '_> {
             whole.add_whole(tested);
         }
         // A row that could not be sampled has no weight, and any error could lie in it.
-        let covering = tested.ok().filter(|it| !it.is_partial && self.rows(&along).all(|it| weights[it] != 0.0));
+        let covering = tested
+            .ok()
+            .filter(|it| !it.is_partial && self.rows(&along).all(|it| weights[it] != 0.0));
         let norms = self.norms(&along, &weights, each.len());
         for (coverage, (norm, shortest)) in each.iter_mut().zip(norms) {
             coverage.add_random(method, covering, norm, shortest);
@@ -241,7 +248,12 @@ impl Block<'_, '_, '_> {
             for (u, &slope) in part.iter_mut().zip(slopes.values().iter()) {
                 // Entries that are wrongly zero add up too, if they should have one sign.
                 let is_signed = slope != 0.0 || number == 0;
-                *u = f64::from(slope.is_finite()) * if is_signed { u.copysign(slope + 0.0) } else { *u };
+                *u = f64::from(slope.is_finite())
+                    * if is_signed {
+                        u.copysign(slope + 0.0)
+                    } else {
+                        *u
+                    };
             }
             input.structure.project(&input.array, part);
         }
@@ -261,7 +273,13 @@ impl Block<'_, '_, '_> {
         let along = self.screen.draws.get(self.inputs, kind, 0);
         for part in 0..if apart { count } else { 1 } {
             let output = apart.then_some(part).or(self.output);
-            if !(Block { output, screen: self.screen, ..*self }).is_zero_along(&along)? {
+            if !(Block {
+                output,
+                screen: self.screen,
+                ..*self
+            })
+            .is_zero_along(&along)?
+            {
                 return Ok(false);
             }
         }

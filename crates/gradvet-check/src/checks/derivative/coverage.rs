@@ -6,6 +6,7 @@
 
 use crate::checks::judgement::{Bound, Resolution};
 use crate::numerics::Sum;
+use crate::oracle::tolerance::COARSEST_RESOLUTION;
 use crate::oracle::{Residual, Scaling, Unresolved};
 use std::collections::BTreeMap;
 
@@ -79,7 +80,7 @@ pub(super) struct Coverage {
     excused: f64,
     pools: BTreeMap<Method, Pool>,
     /// Why the block is unresolved, if it stays so.
-    pub obstacle: Unresolved,
+    obstacle: Unresolved,
 }
 
 impl Coverage {
@@ -87,8 +88,9 @@ impl Coverage {
     pub fn add_shared(&mut self, residual: &Residual, contribution: f64) {
         let shared = TOLERANCES * residual.tolerance() / contribution.abs();
         self.shared = Some(self.shared.unwrap_or(f64::INFINITY).min(shared));
-        let size = residual.analytic.norm().max(residual.expected.abs());
-        self.excused = self.excused.max((residual.gap() - residual.error) / size);
+        self.excused = self
+            .excused
+            .max((residual.gap() - residual.error) / residual.size());
     }
 
     /// Counts a projection of this block alone.
@@ -97,7 +99,9 @@ impl Coverage {
             .iter()
             .for_each(|it| self.add_shared(it, it.expected));
         let kink = |it: Residual| it.at_kink.then_some(Unresolved::Kink);
-        let reason = tested.map_or_else(Some, kink).filter(|it| *it != Unresolved::default());
+        let reason = tested
+            .map_or_else(Some, kink)
+            .filter(|it| *it != Unresolved::default());
         self.obstacle = reason.unwrap_or(self.obstacle);
     }
 
@@ -148,8 +152,16 @@ impl Coverage {
         least.max(TOLERANCES * self.excused).min(self.any())
     }
 
-    pub fn resolution(&self) -> Option<Resolution> {
+    /// A kink is no obstacle to a pass, so it does not count beside a gross gap of another kind.
+    pub fn obstacle(&self) -> Unresolved {
+        match self.obstacle {
+            Unresolved::Kink if self.excused > COARSEST_RESOLUTION => Unresolved::Noisy,
+            other => other,
+        }
+    }
+
+    pub fn resolution(&self) -> Resolution {
         let (shared, any) = (self.shared(), self.bound());
-        shared.is_finite().then_some(Resolution { shared, any })
+        Resolution { shared, any }
     }
 }

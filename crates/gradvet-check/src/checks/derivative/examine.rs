@@ -11,8 +11,10 @@ use crate::checks::judgement::{Bound, Fault, Judgement, Resolution};
 use crate::eval::{Call, Request};
 use crate::model::{Array, Mode, Rng, Verdict, element_count};
 use crate::numerics::Sum;
-use crate::oracle::tolerance::{self, COARSEST_RESOLUTION};
-use crate::oracle::{self, Pair, Point, Profile, Scaling, Unresolved, at_most_one, random_direction};
+use crate::oracle::tolerance::relative;
+use crate::oracle::{
+    self, Pair, Point, Profile, Scaling, Unresolved, at_most_one, random_direction,
+};
 use std::cell::LazyCell;
 
 /// A derivative differs between dtypes by up to this many times as much as the values do.
@@ -20,6 +22,9 @@ const AMPLIFICATION: f64 = 4.0;
 /// An error of this many tolerances, or this many times the rounding that was seen, is caught.
 const TOLERANCES: f64 = 4.0;
 const ROUNDINGS: f64 = 5.0;
+
+const OTHER_CHOICES: &str =
+    "At ties and kinks, it makes other valid choices than in a wider dtype.";
 
 /// The judging of one call's derivatives.
 pub(crate) struct Examination<'e, 'a> {
@@ -32,7 +37,21 @@ impl<'a> Examination<'_, 'a> {
     /// Judges the derivative in each of `modes`. They share their differences.
     pub fn judge(&self, modes: &[Mode], rng: &mut Rng) -> Vec<Judgement> {
         let (profile, call, salt) = (self.profile, self.call, rng.bits());
-        call.view.session.trace(format_args!("POINT {:?} {:?} {:?}", self.effort, call.view.transforms.len(), call.inputs.iter().map(|it| it.array.values().iter().take(4).map(|it| *it as f32).collect::<Vec<_>>()).next())); // TRACE
+        call.view.session.trace(format_args!(
+            "POINT {:?} {:?} {:?}",
+            self.effort,
+            call.view.transforms.len(),
+            call.inputs
+                .iter()
+                .map(|it| it
+                    .array
+                    .values()
+                    .iter()
+                    .take(4)
+                    .map(|it| *it as f32)
+                    .collect::<Vec<_>>())
+                .next()
+        )); // TRACE
         let draws = |point: Point<'a>| Draws::new(point, self.effort == Effort::Given, salt);
         let wide = Point::wide(profile, call, rng).map(|(point, gap)| (draws(point), gap));
         let own = LazyCell::new(|| draws(Point::own(profile, call, &mut Rng::new(salt, "own"))));
@@ -40,17 +59,22 @@ impl<'a> Examination<'_, 'a> {
             let rng = &mut Rng::new(salt, mode.pick("reverse", "forward"));
             let survey =
                 |draws, rng: &Rng| Survey::of(Screen::new(draws, mode, rng.clone()), self.effort);
-            let through_wide = wide
-                .as_ref()
-                .and_then(|(draws, gap)| match survey(draws, rng) {
-                    Ok(survey) => self.hold_to_wide(mode, survey, *gap, rng),
-                    Err(Judgement::Fault(it)) if it.finding.entry.is_some() => {
-                        Some(Err(in_dtypes_of(call, mode, it)))
-                    }
-                    // The derivative does not work in the wider dtype, which its user did not ask for.
-                    Err(_) => None,
-                });
-            match through_wide.unwrap_or_else(|| survey(&own, rng)) {
+            let is_wrong = |it: &Stop<_>| matches!(it, Err(Judgement::Fault(it)) if it.finding.entry.is_some());
+            let surveyed = match wide.as_ref().map(|(draws, gap)| (survey(draws, rng), *gap)) {
+                Some((Ok(wide), gap)) => {
+                    self.hold_to_wide(mode, wide, gap, rng).unwrap_or_else(|| {
+                        // Its formula is right, and it is as close to the wide one as its values are.
+                        let own = Some(survey(&own, rng)).filter(|it| !is_wrong(it));
+                        own.unwrap_or_else(|| Err(Judgement::unresolved(Unresolved::Noisy)))
+                    })
+                }
+                Some((Err(Judgement::Fault(it)), _)) if it.finding.entry.is_some() => {
+                    Err(in_dtypes_of(call, mode, it))
+                }
+                // The derivative may not work in the wider dtype, which its user did not ask for.
+                _ => survey(&own, rng),
+            };
+            match surveyed {
                 Err(Judgement::Fault(it)) if self.is_singular_refusal(&it, rng) => {
                     Judgement::Outside
                 }
@@ -94,34 +118,23 @@ impl<'a> Examination<'_, 'a> {
                     }
                     Err(stop) => return Some(Err(stop)),
                 };
-                let note = "At ties and kinks, it makes other valid choices than in a wider dtype.";
                 survey
                     .notes
-                    .extend(agreement.other_choices.then(|| note.to_owned()));
-                for (&(part, _), [gaps, sizes]) in group.iter().zip(&mut norms) {
-                    for &(gap, size) in mode.pick(
-                        agreement.norms.get(part..=part).unwrap_or_default(),
-                        &agreement.norms,
-                    ) {
-                        gaps.add(gap);
-                        sizes.add(size);
+                    .extend(agreement.other_choices.then(|| OTHER_CHOICES.to_owned()));
+                for (&(part, _), sums) in group.iter().zip(&mut norms) {
+                    let parts = mode.pick(part..part + 1, 0..agreement.norms.len());
+                    for it in &agreement.norms[parts] {
+                        (0..2).for_each(|at| sums[at].add(it[at].norm()));
                     }
                 }
             }
             for ((_, status), [gaps, sizes]) in group.iter_mut().zip(norms) {
-                let absolute = ROUNDINGS * gaps.norm();
-                let relative =
-                    (absolute / sizes.norm()).max(TOLERANCES * tolerance::relative(format));
+                let (absolute, least) = (ROUNDINGS * gaps.norm(), TOLERANCES * relative(format));
+                let relative = (absolute / sizes.norm()).max(least);
                 let (shared, any) = (relative, Some(Bound { relative, absolute }));
-                *status = match *status {
-                    Status::Resolved(_) if shared > COARSEST_RESOLUTION => {
-                        Status::Unresolved(Unresolved::Noisy)
-                    }
-                    Status::Resolved(wide) => {
-                        Status::Resolved(wide.and(Resolution { shared, any }))
-                    }
-                    other => other,
-                };
+                if let Status::Resolved(wide) = *status {
+                    *status = Status::of(wide.and(Resolution { shared, any }), Unresolved::Noisy);
+                }
             }
         }
         Some(Ok(survey))

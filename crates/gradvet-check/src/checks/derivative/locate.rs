@@ -1,16 +1,17 @@
 //! From a suspect projection to the entry of the Jacobian that is wrong, by bisection.
 
-use crate::model::{Array, Mode, binade};
+use crate::model::{Array, Mode};
 use crate::oracle::{Differences, Parts, Point, Projection, restricted, support};
 use std::ops::Range;
 
-/// A projection, and the rows of the outputs that it weighs.
-#[derive(Clone)]
+/// A projection, and the rows of its differences that it weighs.
 pub(super) struct Suspicion {
     pub direction: Parts,
     pub weights: Parts,
+    pub rows: Vec<usize>,
+    /// The places of those rows in the outputs, and their weights.
     spans: Vec<(usize, Range<usize>)>,
-    row_weights: Vec<f64>,
+    span_weights: Vec<f64>,
 }
 
 /// A gap, and how many times it is above suspicion.
@@ -59,20 +60,6 @@ fn read(
 }
 
 impl Suspicion {
-    fn new(point: &Point<'_>, differences: &Differences, row_weights: &[f64]) -> Self {
-        Self {
-            direction: differences.direction.clone(),
-            weights: differences.weights(point, row_weights),
-            spans: point
-                .valued
-                .results()
-                .map(|y| 0..y.reals())
-                .enumerate()
-                .collect(),
-            row_weights: row_weights.to_vec(),
-        }
-    }
-
     pub fn projection(&self, mode: Mode) -> Projection<'_> {
         Projection::new(mode, &self.direction, &self.weights)
     }
@@ -81,7 +68,7 @@ impl Suspicion {
     pub fn in_outputs(
         point: &Point<'_>,
         mode: Mode,
-        differences: &Differences,
+        along: &Differences,
         row_weights: &[f64],
     ) -> Self {
         let keeping = |rows: &[usize]| {
@@ -92,36 +79,39 @@ impl Suspicion {
         let rows: Vec<usize> = (0..row_weights.len())
             .filter(|&row| row_weights[row] != 0.0)
             .collect();
-        let rows = bisect(&rows, |rows| read(point, mode, differences, &keeping(rows)));
-        let &[row] = rows else {
-            return Self::new(point, differences, &keeping(rows));
-        };
-        let (part, places) = differences.span(row);
-        let direction = differences.direction.clone();
-        let spans = vec![(part, places.clone())];
-        if places.len() == 1 {
-            let weights = differences.weights(point, &keeping(rows));
-            return Self {
-                direction,
-                weights,
-                spans,
-                row_weights: vec![row_weights[row]],
-            };
-        }
-        // The row is a sum of elements, and they are told apart in the same way.
-        let within =
-            Differences::within(point, direction, spans.clone(), point.relative_tolerance());
-        let signs: Vec<f64> = differences.weights(point, &keeping(rows))[part][places].to_vec();
-        let found = Self::in_outputs(point, mode, &within, &signs);
-        if found.row_weights.len() == 1 {
-            found
-        } else {
-            Self { spans, ..found }
+        let rows = bisect(&rows, |rows| read(point, mode, along, &keeping(rows))).to_vec();
+        let spans: Vec<_> = rows.iter().map(|&row| along.span(row)).collect();
+        let (direction, weights) = (
+            along.direction.clone(),
+            along.weights(point, &keeping(&rows)),
+        );
+        match &spans[..] {
+            // The row is a sum of elements, and they are told apart in the same way.
+            [(part, places)] if places.len() > 1 => {
+                let each = places.clone().map(|at| (*part, at..at + 1));
+                let within =
+                    Differences::within(point, direction, each, point.relative_tolerance());
+                let signs = &weights[*part][places.clone()];
+                Self {
+                    rows,
+                    ..Self::in_outputs(point, mode, &within, signs)
+                }
+            }
+            _ => {
+                let span_weights = rows.iter().map(|&row| row_weights[row]).collect();
+                Self {
+                    direction,
+                    weights,
+                    rows,
+                    spans,
+                    span_weights,
+                }
+            }
         }
     }
 
-    /// The fewest input elements that keep the gap.
-    pub fn in_inputs(&self, point: &Point<'_>, mode: Mode) -> Self {
+    /// The direction in the fewest input elements that keep the gap.
+    pub fn in_inputs(&self, point: &Point<'_>, mode: Mode) -> Parts {
         let keeping = |places: &[(usize, usize)]| {
             let mut direction = restricted(&self.direction, places.iter().copied());
             for (part, input) in direction.iter_mut().zip(point.judged.moving()) {
@@ -130,66 +120,34 @@ impl Suspicion {
             direction
         };
         let reading = |places: &[_]| {
-            let differences = Differences::within(
-                point,
-                keeping(places),
-                self.spans.clone(),
-                point.relative_tolerance(),
-            );
-            read(point, mode, &differences, &self.row_weights)
+            let goal = point.relative_tolerance();
+            let along = Differences::within(point, keeping(places), self.spans.clone(), goal);
+            read(point, mode, &along, &self.span_weights)
         };
         let mut places: Vec<_> = support(&self.direction).collect();
         // A row of a Jacobian is often sparse, and the library's own row says where to look first.
-        if let Some(Ok(row)) =
-            (mode == Mode::Reverse).then(|| point.derivative(mode, &self.weights))
-        {
+        if let Ok(row) = point.derivative(Mode::Reverse, &self.weights) {
             let row: Vec<_> = row.iter().map(Array::values).collect();
-            let claimed: Vec<_> = places
-                .iter()
-                .copied()
-                .filter(|&(part, at)| row[part][at] != 0.0)
-                .collect();
+            let mut claimed = places.clone();
+            claimed.retain(|&(part, at)| row[part][at] != 0.0);
             let kept = || Some(keeps_gap(reading(&claimed)?, reading(&places)?));
             if (1..places.len() / 8).contains(&claimed.len()) && kept() == Some(true) {
                 places = claimed;
             }
         }
         // In order of value, so that equal elements stay in one half.
-        let values: Vec<_> = point
-            .judged
-            .moving()
-            .map(|input| input.array.values())
-            .collect();
+        let values: Vec<_> = point.judged.moving().map(|it| it.array.values()).collect();
         places.sort_unstable_by_key(|&(part, at)| (values[part][at].abs().to_bits(), part, at));
-        Self {
-            direction: keeping(bisect(&places, reading)),
-            ..self.clone()
-        }
+        keeping(bisect(&places, reading))
     }
+}
 
-    /// The same entries with plain factors: a lone weight is 1, and a direction whose elements are
-    /// all alike is a positive power of two.
-    pub fn plain(&self) -> Self {
-        let level = |parts: &Parts, size: fn(f64) -> f64| -> Parts {
-            let mut entries = parts
-                .iter()
-                .flatten()
-                .copied()
-                .filter(|&value| value != 0.0);
-            let first = entries
-                .next()
-                .filter(|first| entries.all(|value| value == *first));
-            let plain = |&value: &f64| first.filter(|_| value != 0.0).map_or(value, size);
-            parts
-                .iter()
-                .map(|part| part.iter().map(plain).collect())
-                .collect()
-        };
-        Self {
-            direction: level(&self.direction, binade),
-            weights: level(&self.weights, |_| 1.0),
-            spans: self.spans.clone(),
-            row_weights: self.row_weights.clone(),
-        }
+/// `parts` with each entry that is not zero replaced by its `size`, if they are all alike.
+pub(super) fn levelled(mut parts: Parts, size: fn(f64) -> f64) -> Parts {
+    let entries = || parts.iter().flatten().filter(|it| **it != 0.0);
+    if entries().zip(entries().skip(1)).all(|(a, b)| a == b) {
+        let entries = parts.iter_mut().flatten().filter(|it| **it != 0.0);
+        entries.for_each(|it| *it = size(*it));
     }
+    parts
 }

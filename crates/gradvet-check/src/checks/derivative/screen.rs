@@ -2,9 +2,9 @@
 
 use super::draws::{Draws, Kind};
 use super::fault::{failed, refuted};
-use super::locate::Suspicion;
+use super::locate::{Suspicion, levelled};
 use crate::checks::judgement::Judgement;
-use crate::model::{Array, Mode, Rng, element_count};
+use crate::model::{Array, Mode, Rng, binade, element_count};
 use crate::oracle::tolerance::COARSEST_RESOLUTION;
 use crate::oracle::{self, Differences, Parts, Point, Projection, Residual, Ruling, Scaling};
 use crate::oracle::{Unresolved, Weighting, support};
@@ -12,7 +12,7 @@ use crate::oracle::{Unresolved, Weighting, support};
 /// The calls that following up one suspicion may take.
 const CONFIRMING_CALLS: u64 = 2_000;
 /// After this many suspicions along one direction came to nothing, its bars are not to be trusted.
-const MOST_CLEARED: usize = 2;
+const MOST_CLEARED: usize = 3;
 
 const NOT_FINITE: &str = "The derivative is not finite at a kink, a jump or a pole.";
 
@@ -73,7 +73,10 @@ impl<'s, 'a> Screen<'s, 'a> {
             let found = oracle::refute_non_finite(point, mode, seed, &got, &mut self.rng);
             if let Some((point, [direction, weights], it)) = found {
                 let projection = Projection::new(mode, &direction, &weights);
-                return Err(Judgement::Fault(refuted(&point, projection, &it)));
+                return Err(match it {
+                    Ok(it) => Judgement::Fault(refuted(&point, projection, &it)),
+                    Err(why) => Judgement::unresolved(why),
+                });
             }
             self.notes.push(NOT_FINITE.to_owned());
         }
@@ -100,47 +103,55 @@ impl<'s, 'a> Screen<'s, 'a> {
         }
         let along = Differences::along(self.point, direction, self.draws.goal);
         let tested = self.compare_finite(&along, &row_weights, got.clone())?;
-        Ok(tested.map(|it| Residual { is_partial: true, ..it }))
+        Ok(tested.map(|it| Residual {
+            is_partial: true,
+            ..it
+        }))
     }
 
     fn compare_finite(&mut self, along: &Differences, weights: &[f64], got: Vec<Array>) -> Tested {
-        let (point, mode) = (self.point, self.mode);
-        let (residual, excess) = along.residual(point, mode, weights, &got);
-        let worst = (mode == Mode::Forward).then(|| along.worst_row(point, &got, weights));
-        let alone = |worst| {
-            (0..weights.len())
-                .map(|row| f64::from(row == worst))
-                .collect()
-        };
-        let alone: Option<Vec<f64>> = worst.flatten().map(alone);
-        if alone.is_none() && excess <= 1.0 {
+        let (residual, suspect) = along.screen(self.point, self.mode, weights, &got);
+        drop(got);
+        let Some(suspect) = suspect else {
             return Ok(Ok(residual));
-        }
-        self.cleared += 1;
-        let follow = || {
-            let part =
-                Suspicion::in_outputs(point, mode, along, alone.as_deref().unwrap_or(weights));
-            let cleared = self.follow(&part)?;
-            let is_whole =
-                support(&part.weights).count() == weights.iter().filter(|it| **it != 0.0).count();
-            match (is_whole, excess > 1.0) {
-                (true, _) => Ok(cleared),
-                // Bars that were too narrow for one row say nothing of the others.
-                (false, true) => self.test_whole(along, weights),
-                (false, false) => Ok(Ok(residual)),
-            }
         };
-        let (session, size) = (
-            point.judged.view.session,
-            element_count(&point.judged.inputs),
-        );
-        let followed = session.within(CONFIRMING_CALLS, 3 * size, follow);
+        let judged = &self.point.judged;
+        let follow = || self.follow_rows(along, weights.to_vec(), suspect);
+        let size = 3 * element_count(&judged.inputs);
         // A gap that is neither confirmed nor cleared counts in the resolution.
         let rounding = residual.rounding.max(residual.gap());
-        match followed {
-            None | Some(Ok(Err(Unresolved::Noisy))) => Ok(Ok(Residual { rounding, ..residual })),
+        match judged.view.session.within(CONFIRMING_CALLS, size, follow) {
+            None | Some(Ok(Err(Unresolved::Noisy))) => Ok(Ok(Residual {
+                rounding,
+                ..residual
+            })),
             Some(tested) => tested,
         }
+    }
+
+    /// Follows the `suspect` rows. Bars that were too narrow for one row say nothing of the others.
+    fn follow_rows(
+        &mut self,
+        along: &Differences,
+        mut rest: Vec<f64>,
+        mut suspect: Vec<f64>,
+    ) -> Tested {
+        let (point, mode) = (self.point, self.mode);
+        for round in 0..MOST_CLEARED {
+            self.cleared += 1;
+            let part = Suspicion::in_outputs(point, mode, along, &suspect);
+            let tested = self.follow(&part)?;
+            part.rows.iter().for_each(|&row| rest[row] = 0.0);
+            if round == 0 && rest.iter().all(|it| *it == 0.0) {
+                return Ok(tested);
+            }
+            let got = self.derivative(mode.pick(&along.weights(point, &rest), &along.direction))?;
+            match along.screen(point, mode, &rest, &got).1 {
+                Some(next) => suspect = next,
+                None => break,
+            }
+        }
+        Ok(Err(Unresolved::Noisy))
     }
 
     /// The careful test of a projection, which stops at a fault.
@@ -154,8 +165,9 @@ impl<'s, 'a> Screen<'s, 'a> {
 
     /// Tests the fewest input elements that keep the gap of a suspect projection.
     fn test_entry(&mut self, suspicion: &Suspicion) -> Tested {
-        let entry = suspicion.in_inputs(self.point, self.mode).plain();
-        self.test(entry.projection(self.mode))
+        let direction = levelled(suspicion.in_inputs(self.point, self.mode), binade);
+        let weights = levelled(suspicion.weights.clone(), |_| 1.0);
+        self.test(Projection::new(self.mode, &direction, &weights))
     }
 
     /// Tests a suspect projection of few outputs. Only its narrowest part can show a fault.

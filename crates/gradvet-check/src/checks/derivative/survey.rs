@@ -6,7 +6,6 @@ use super::screen::{Screen, Stop};
 use crate::checks::judgement::{Evidence, Judgement, Resolution};
 use crate::eval::Call;
 use crate::model::Mode;
-use crate::oracle::tolerance::COARSEST_RESOLUTION;
 use crate::oracle::{Scaling, Unresolved, Weighting};
 
 /// Up to this many inputs are tested alone from the start.
@@ -163,9 +162,7 @@ fn one_direction(screen: &mut Screen<'_, '_>, inputs: &[usize], scaling: Scaling
     let shared = tested.map(|it| it.tolerance() / along.terms(&weights).norm());
     Ok(match shared {
         Ok(_) if is_flat && tested.is_ok_and(|it| it.analytic.largest == 0.0) => Status::Zero,
-        Ok(shared) if shared <= COARSEST_RESOLUTION => {
-            Status::Resolved(Resolution { shared, any: None })
-        }
-        _ => Status::Unresolved(Unresolved::Noisy),
+        Ok(shared) => Status::of(Resolution { shared, any: None }, Unresolved::Noisy),
+        Err(reason) => Status::Unresolved(reason),
     })
 }

@@ -160,7 +160,7 @@ impl Entry {
             draws,
             order: 2,
             caught_by: Vec::new(),
-limit: None,
+            limit: None,
         }
     }
 

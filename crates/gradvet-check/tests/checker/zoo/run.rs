@@ -42,7 +42,11 @@ fn mistake(entry: &Entry, report: &Report) -> Option<Mistake> {
         .any(|result| result.verdict.is_fault());
     let passed = report.ok() && report.verdict(Check::Reverse) == Some(Verdict::Pass);
     let resolution = |check: &Check| report.result(*check).and_then(|it| it.resolution);
-    let finest = entry.caught_by.iter().filter_map(resolution).reduce(f64::min);
+    let finest = entry
+        .caught_by
+        .iter()
+        .filter_map(resolution)
+        .reduce(f64::min);
     match (entry.caught_by.first(), alarm) {
         _ if entry.limit == Some(Limit::Changed) => passed.then_some(Mistake::BlindPass),
         (None, true) => Some(Mistake::FalseAlarm),
@@ -148,7 +152,10 @@ fn run(wanted: impl Fn(&str) -> bool, seeds: Range<u64>) {
     );
     assert!(totals.is_empty(), "the checker made mistakes: {totals:?}");
     // A few such entries may all be unlucky, but not a large share of many.
-    assert!(unlucky <= (chances / 5).max(5 * seeds.count()), "too many checks are inconclusive");
+    assert!(
+        unlucky <= (chances / 5).max(5 * seeds.count()),
+        "too many checks are inconclusive"
+    );
 }
 
 #[test]

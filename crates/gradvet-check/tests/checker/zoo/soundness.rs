@@ -10,7 +10,11 @@ fn names_are_unique_and_match_their_groups() {
     for entry in entries() {
         let group = entry.name.split('/').next().unwrap();
         let is_mended = entry.subject.inside.is_some() && entry.is_right();
-        assert!(is_mended || entry.is_right() == group.ends_with("right"), "{}", entry.name);
+        assert!(
+            is_mended || entry.is_right() == group.ends_with("right"),
+            "{}",
+            entry.name
+        );
         assert!(
             names.insert(entry.name.clone()),
             "{} is there twice",
@@ -45,7 +49,10 @@ fn every_function_is_finite_at_its_input() {
 /// mode is thereby held to the library's own rule for the other.
 #[test]
 fn right_functions_agree_in_both_modes() {
-    for entry in entries().into_iter().filter(|it| it.is_right() && matches!(it.limit, None | Some(Limit::MayBeUnresolved))) {
+    for entry in entries()
+        .into_iter()
+        .filter(|it| it.is_right() && matches!(it.limit, None | Some(Limit::MayBeUnresolved)))
+    {
         let inputs = arrays(&entry);
         let results = entry.subject.call(&[], &inputs).unwrap().arrays;
         let ((wrt, tangents), (outputs, cotangents)) = (directions(&inputs), directions(&results));

@@ -42,7 +42,9 @@ fn limit_in_bf16(name: &str, is_right: bool) -> Option<Limit> {
     Some(match (name, is_right) {
         ("constant-cut-to-four-digits" | "epsilon-only-in-backward", _) => Faint(2e-4),
         ("factor-1.01-f32-inside-f64" | "behind-a-huge-offset", _)
-        | ("tiny-gradient" | "tiny-input" | "small-output-beside-a-large-one", false) => Faint(0.01),
+        | ("tiny-gradient" | "tiny-input" | "small-output-beside-a-large-one", false) => {
+            Faint(0.01)
+        }
         ("small-input-beside-a-large-one", false) => Faint(0.05),
         ("neither-branch-at-minus-one" | "small-inputs-clamped", _) => Unseen,
         // The values are those of `x`, and the gradient scatters; or the gradient cancels to noise.
@@ -60,7 +62,11 @@ pub fn through(format: DType, mut entries: Vec<Entry>) -> Vec<Entry> {
         if MENDED_BY_A_COPY.contains(&&*entry.name) {
             entry.caught_by.clear();
         }
-        let limit = if format == DType::BF16 { limit_in_bf16 } else { limit_in_f32 };
+        let limit = if format == DType::BF16 {
+            limit_in_bf16
+        } else {
+            limit_in_f32
+        };
         entry.limit = limit(&entry.name, entry.is_right());
         entry.with(|subject| subject.inside = Some(format))
     };

@@ -1,0 +1,173 @@
+//! What the analytic derivative does around a point where it misses its difference.
+//!
+//! A valid subgradient lies among the gradients at the smooth points all around, which is Clarke's
+//! generalised gradient. That can be more than the two one-sided slopes: the median of equal
+//! numbers has slope 0 on both sides along each, and yet any one may get the whole gradient.
+
+use super::direction::parted;
+use super::kinks::{Smoothness, has_special_values, smoothness};
+use super::line::Line;
+use super::point::{Point, Projection};
+use super::residual::{Refutation, Residual, Ruling, Unresolved};
+use super::slope::Slope;
+use crate::model::{Array, Rng};
+use crate::numerics::window::Window;
+
+/// How many points nearby show that the derivative is steady, and how many show its pieces.
+const FEW_POINTS: usize = 12;
+const MANY_POINTS: usize = 40;
+/// Along more elements than this, there may be a kink within a few ulps of every point.
+const FEW_ELEMENTS: usize = 8;
+
+pub(super) struct Nearby<'p, 'a> {
+    pub line: &'p Line<'p, 'a>,
+    pub of: Projection<'p>,
+    /// The analytic projection at the point, and how far it is from the difference.
+    pub got: f64,
+    pub gap: f64,
+    pub rng: &'p mut Rng,
+}
+
+impl Nearby<'_, '_> {
+    /// The ruling on a gap that rounding does not explain, but a kink or a narrow feature may.
+    /// The values may be `aliased`: too coarse to show such a feature.
+    pub fn rule(&mut self, residual: Residual, slope: &Slope, aliased: bool) -> Ruling {
+        let (point, got, least) = (self.line.point, self.got, self.gap / 4.0);
+        // A function may turn very close to zero, as a norm does at its epsilon.
+        let stays = |zeros| (0..FEW_POINTS).all(|_| (self.near(point, zeros) - got).abs() <= least);
+        let is_steady = [1.0, point.format.epsilon().powi(2)].into_iter().any(stays);
+        let repeats = self.at(&point.origin()) == got;
+        if is_steady || (aliased && repeats) {
+            let ruling = self.narrow(residual, slope);
+            if is_steady || !matches!(ruling, Ruling::Disagree(_)) {
+                super::fired(!matches!(ruling, Ruling::Disagree(_)), "narrow"); // TRACE
+                return ruling;
+            }
+        }
+        self.at_kink(slope.best, repeats)
+    }
+
+    fn at(&self, point: &[Array]) -> f64 {
+        self.line.point.analytic_at(self.of, point)
+    }
+
+    /// The projection a few ulps from `point`, off its ties. Zeros move by `zeros` of the usual.
+    fn near(&mut self, point: &Point<'_>, zeros: f64) -> f64 {
+        let ulps = if point.format.is_half() { 1.5 } else { 8.0 };
+        let near = parted(point, ulps * point.format.epsilon(), zeros, self.rng);
+        self.at(&near)
+    }
+
+    /// A window that holds a kink, a pole or a wave shows a mean of the slopes in it, and not the
+    /// slope at its origin. This narrows it until the analytic side is straight across it.
+    fn narrow(&mut self, mut residual: Residual, slope: &Slope) -> Ruling {
+        const POSITIONS: [f64; 6] = [0.89, 0.71, 0.56, 0.41, 0.23, 0.11];
+        let (line, mut window, first) = (self.line, slope.best, slope.first);
+        while residual.gap() > residual.tolerance() {
+            let side = |t: f64| self.at(&line.at(t * window.width)) - self.got;
+            let is_straight = |t: f64| (side(t) + side(-t)).abs() <= residual.gap() / 1.5;
+            if POSITIONS.into_iter().all(is_straight) {
+                return Ruling::Disagree(Refutation::new(self.got, window, false));
+            }
+            let width = (window.width / 4.0).max(first.width);
+            let narrower = || line.window(width, slope.jump, first.scatter, self.rng);
+            let Some(narrower) = (width < window.width).then(narrower).flatten() else {
+                return Ruling::Unresolved(Unresolved::Noisy);
+            };
+            (window, residual) = (narrower, residual.beside(&narrower));
+        }
+        Ruling::Agree(residual)
+    }
+
+    /// The ruling where the analytic side changes within a few ulps.
+    fn at_kink(&mut self, window: Window, repeats: bool) -> Ruling {
+        let (point, scatters) = (self.line.point, self.scatters());
+        if scatters && repeats && self.line.moving > FEW_ELEMENTS {
+            super::fired(true, "many-kinks"); // TRACE
+            return Ruling::Unresolved(Unresolved::Noisy);
+        }
+        let shape = smoothness(point, self.of.weights, self.rng);
+        if shape == Smoothness::Jump || (!scatters && self.diverges(&window)) {
+            super::fired(shape == Smoothness::Jump, "jump"); // TRACE
+            return Ruling::Unresolved(Unresolved::Singular);
+        }
+        // A median is smooth along every line through a tie, so the lack of a kink proves nothing.
+        let at_kink = window.kink > 0.0 || shape == Smoothness::Kink;
+        // Nothing binds a higher derivative at a kink.
+        let is_free = at_kink && point.judged.view.order() > 0;
+        match is_free || ((at_kink || !scatters) && self.may_be_subgradient(&window)) {
+            true if at_kink || has_special_values(point) => Ruling::Unresolved(Unresolved::Kink),
+            true => Ruling::Unresolved(Unresolved::Noisy),
+            false => Ruling::Disagree(Refutation::new(self.got, window, at_kink)),
+        }
+    }
+
+    /// Whether it changes within a few ulps also at points well away from this one's kinks.
+    fn scatters(&mut self) -> bool {
+        const PLACES: usize = 6;
+        let (point, least) = (self.line.point, self.gap / 8.0);
+        (0..PLACES).all(|_| {
+            let away = parted(point, 2.0 * point.format.epsilon().sqrt(), 1.0, self.rng);
+            point.at(&away).is_some_and(|there| {
+                let first = self.near(&there, 1.0);
+                (0..FEW_POINTS).any(|_| (self.near(&there, 1.0) - first).abs() > least)
+            })
+        })
+    }
+
+    /// Whether the slope grows without bound, as that of x·ln|x| does at 0. No polynomial fits the
+    /// values then. Half precision hides that, but the analytic side has no limit either.
+    fn diverges(&mut self, window: &Window) -> bool {
+        let (point, salt) = (self.line.point, self.rng.clone());
+        let far = self.near(point, 1.0);
+        *self.rng = salt;
+        let drift = (self.near(point, point.format.epsilon()) - far).abs();
+        super::fired(
+            window.is_rough() && 24.0 * window.error > self.gap,
+            "misfit",
+        ); // TRACE
+        super::fired(point.format.is_half() && drift > self.gap / 4.0, "drift"); // TRACE
+        (window.is_rough() && 24.0 * window.error > self.gap)
+            || (point.format.is_half() && (drift.is_nan() || drift > self.gap / 4.0))
+    }
+
+    /// Whether it may be a subgradient, though it lies outside the one-sided slopes of `window`.
+    fn may_be_subgradient(&mut self, window: &Window) -> bool {
+        /// How many smooth points a search starts from, and how often it halves the line through each.
+        const STARTS: usize = 6;
+        const HALVINGS: usize = 12;
+        let (line, point, got) = (self.line, self.line.point, self.got);
+        let (side, close) = (
+            (got - window.slope).signum(),
+            (self.gap - window.kink) / 8.0,
+        );
+        let reaches = |other: f64| side * (got - other) <= close;
+        let mut pieces: Vec<f64> = (0..MANY_POINTS).map(|_| self.near(point, 1.0)).collect();
+        pieces.retain(|it| it.is_finite());
+        let is_reached = pieces.is_empty() || pieces.iter().copied().any(reaches);
+        pieces.sort_by(f64::total_cmp);
+        pieces.dedup_by(|high, low| *high - *low <= close);
+        // Among many ties few points reach it. The half that climbs more holds the steepest piece.
+        let mut search = || {
+            let spread = point.format.epsilon().cbrt();
+            let start = parted(point, spread, 1.0, self.rng);
+            let at = |step| point.moved(&start, line.direction, step);
+            let sample = |step| Some((step, side * line.rise(&at(step))?));
+            let end = 8.0 * spread * line.unit;
+            let mut ends = [sample(-end)?, sample(end)?];
+            for _ in 0..HALVINGS {
+                let middle = sample((ends[0].0 + ends[1].0) / 2.0)?;
+                if reaches(self.at(&at(middle.0))) {
+                    super::fired(true, "search"); // TRACE
+                    return Some(());
+                }
+                ends[usize::from(2.0 * middle.1 > ends[0].1 + ends[1].1)] = middle;
+            }
+            None
+        };
+        // Where several kinks meet, the chain rule may combine their valid choices into a gradient
+        // that no smooth point has.
+        super::fired(!is_reached && pieces.len() > 2, "pieces"); // TRACE
+        is_reached || pieces.len() > 2 || (0..STARTS).any(|_| search().is_some())
+    }
+}
