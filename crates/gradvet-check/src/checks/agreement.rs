@@ -52,8 +52,8 @@ fn expectation<'s>(request: &Request<'s>, claim: Claim) -> Result<Evaluate<'s>, 
 }
 
 /// How a finding says that a call breaks `claim`.
-fn complaint(claim: Claim) -> &'static str {
-    match claim {
+fn complaint(request: &Request<'_>, claim: Claim) -> String {
+    let complaint = match claim {
         Claim::Wider => "differs from what it is in a wider dtype",
         Claim::Reference => "differs from the reference",
         Claim::Counterpart => "differs from that of its counterpart",
@@ -62,7 +62,8 @@ fn complaint(claim: Claim) -> &'static str {
         Claim::Loop => "differs from a loop over the batch",
         Claim::Accumulated => "is not twice that of one backward pass",
         _ => "differs from one run to the next",
-    }
+    };
+    format!("{} {complaint}", describe(&request.view.transforms))
 }
 
 /// What is wrong with the count, shapes or dtypes of `got`, if anything.
@@ -72,39 +73,23 @@ fn signature_gap(
     got: &[Array],
     expected: &[Array],
 ) -> Option<String> {
-    if got.len() != expected.len() {
-        return Some(format!(
-            "{} outputs, expected {}",
-            got.len(),
-            expected.len()
-        ));
+    let (came, asked) = (got.len(), expected.len());
+    if came != asked {
+        return Some(format!("{came} outputs, expected {asked}"));
     }
     let across_dtypes = matches!(claim, Claim::Wider | Claim::Reference);
-    got.iter()
-        .zip(expected)
-        .enumerate()
-        .find_map(|(at, (got, expected))| {
-            let name = || request.view.output_name(&request.inputs, at);
-            if got.shape() != expected.shape() {
-                Some(format!(
-                    "{} has shape {:?}, expected {:?}",
-                    name(),
-                    got.shape(),
-                    expected.shape()
-                ))
-            } else if got.reals() != expected.reals()
-                || (got.dtype() != expected.dtype() && !across_dtypes)
-            {
-                Some(format!(
-                    "{} has dtype {}, expected {}",
-                    name(),
-                    got.dtype(),
-                    expected.dtype()
-                ))
-            } else {
-                None
-            }
-        })
+    (0..came).find_map(|at| {
+        let (a, b) = (&got[at], &expected[at]);
+        let name = || request.view.output_name(&request.inputs, at);
+        let (what, [has, should]) = if a.shape() != b.shape() {
+            ("shape", [a, b].map(|it| format!("{:?}", it.shape())))
+        } else if a.reals() != b.reals() || (a.dtype() != b.dtype() && !across_dtypes) {
+            ("dtype", [a, b].map(|it| it.dtype().to_string()))
+        } else {
+            return None;
+        };
+        Some(format!("{} has {what} {has}, expected {should}", name()))
+    })
 }
 
 /// One real number on which two results differ, by more than `allowed`.
@@ -121,11 +106,7 @@ pub(super) fn fault(
     got: &[Array],
     expected: &[Array],
 ) -> Box<Fault> {
-    let message = format!(
-        "{} {}.",
-        describe(&request.view.transforms),
-        complaint(claim)
-    );
+    let message = format!("{}.", complaint(request, claim));
     let mut fault = Fault::new(request, claim, Verdict::Fail, message);
     let (got, expected) = (&got[difference.output], &expected[difference.output]);
     let name = request.view.output_name(&request.inputs, difference.output);
@@ -136,15 +117,8 @@ pub(super) fn fault(
         uncertainty: difference.allowed,
     });
     let reals = |array: &Array| {
-        let shape = [
-            array.shape(),
-            if array.dtype().is_complex() {
-                &[2]
-            } else {
-                &[]
-            },
-        ]
-        .concat();
+        let mut shape = array.shape().to_vec();
+        shape.extend(array.dtype().is_complex().then_some(2));
         Array::dense(DType::F64, &shape, array.values().into_owned())
     };
     fault.finding.comparison = (got.reals() <= MOST_STORED).then(|| Comparison {
@@ -174,17 +148,9 @@ pub(super) fn require_signature(
     expected: &[Array],
 ) -> Result<(), Judgement> {
     signature_gap(request, claim, got, expected).map_or(Ok(()), |gap| {
-        let message = format!(
-            "{} {}: {gap}.",
-            describe(&request.view.transforms),
-            complaint(claim)
-        );
-        Err(Judgement::Fault(Fault::new(
-            request,
-            claim,
-            Verdict::Fail,
-            message,
-        )))
+        let message = format!("{}: {gap}.", complaint(request, claim));
+        let fault = Fault::new(request, claim, Verdict::Fail, message);
+        Err(Judgement::Fault(fault))
     })
 }
 

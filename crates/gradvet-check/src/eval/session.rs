@@ -65,11 +65,6 @@ impl<'a> Session<'a> {
         }
     }
 
-    pub fn trace(&self, what: std::fmt::Arguments<'_>) {
-        if std::env::var_os("GV").is_some() {
-            println!("[{} {}] {what}", self.running.get(), self.calls.get());
-        }
-    } // TRACE
     pub fn stop(&self) -> Option<Stop> {
         self.stop.get()
     }

@@ -79,7 +79,7 @@ impl Suspect {
 #[derive(Clone, Copy)]
 pub(super) struct Trusted {
     pub value: f64,
-    /// The largest number of its kind there.
+    /// The largest number of its kind there, or of the terms that it is made of.
     pub largest: f64,
 }
 
@@ -166,7 +166,7 @@ impl<'s, 'a> Budget<'s, 'a> {
             for (size, it) in sizes.iter_mut().zip(&expected) {
                 *size = size.max(it.largest);
             }
-            largest(expected.iter().map(|it| &it.largest))
+            largest(expected.iter().map(|it| &it.value))
         };
         let own = &movable(own);
         let mut before = way_to_ordinary(own, rng).fold(0.0, |_, point| size_at(point));
@@ -255,10 +255,6 @@ impl<'s, 'a> Budget<'s, 'a> {
                 let term = Some(SPREAD * (got - suspect.got).abs()).filter(|it| it.is_finite());
                 suspect.allow(term.unwrap_or(0.0).min(caps[usize::from(by_seeds)]));
             }
-            super::fired(
-                self.is_met(),
-                ["noise-inputs", "noise-seeds"][by_seeds as usize],
-            ); // TRACE
         }
     }
 
@@ -272,7 +268,6 @@ impl<'s, 'a> Budget<'s, 'a> {
                 && self.suspects.iter().all(fits)
                 && self.jumps_within(format, worst, rng)
             {
-                super::fired(true, "narrower"); // TRACE
                 self.suspects.iter_mut().for_each(|it| it.allow(term(it)));
             }
         }

@@ -172,7 +172,6 @@ impl<'s, 'a> Pair<'s, 'a> {
         let (mut budget, working) = self.budget(&sides, expected, rng);
         budget.conditioning(|inputs, share| rounded_anew(inputs, share, is_round, rng));
         let other_choices = self.allow_choices(&mut budget, got, rng);
-        super::fired(other_choices, "choices"); // TRACE
         budget.noise(false, rng);
         budget.narrower_rounding(rng);
         if let Some(&suspect) = budget.suspects.iter().find(|it| it.stands()) {

@@ -4,7 +4,7 @@ use super::point::{Parts, Point, Projection, dot, norm, support};
 use super::tolerance;
 use crate::model::{Array, Input, Rng};
 use crate::numerics::window::Window;
-use crate::numerics::{largest, median, typical};
+use crate::numerics::{largest, median};
 
 /// Samples on each side of a window.
 const SIDE: usize = 8;
@@ -74,7 +74,7 @@ impl<'p, 'a> Line<'p, 'a> {
 
     /// The step that moves an element as far as a sum of all inputs can be large.
     pub fn largest_sum(&self) -> f64 {
-        let sum = |it: &Array| it.len() as f64 * typical(&it.values());
+        let sum = |it: &Array| it.values().iter().map(|x| largest([x])).sum::<f64>();
         let floating = self
             .origin
             .iter()

@@ -32,4 +32,3 @@ pub(crate) use profile::Profile;
 pub(crate) use projection::test;
 pub(crate) use residual::{Refutation, Residual, Ruling, Unresolved};
 pub(crate) use zero::{is_flat, is_level, is_rounding_noise};
-#[rustfmt::skip] pub(crate) fn fired(is: bool, tag: &str) { if is && std::env::var_os("FIRE").is_some() { println!("FIRED {tag}"); } } // TRACE

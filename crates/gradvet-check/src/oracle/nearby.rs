@@ -40,7 +40,6 @@ impl Nearby<'_, '_> {
         if is_steady || (aliased && repeats) {
             let ruling = self.narrow(residual, slope);
             if is_steady || !matches!(ruling, Ruling::Disagree(_)) {
-                super::fired(!matches!(ruling, Ruling::Disagree(_)), "narrow"); // TRACE
                 return ruling;
             }
         }
@@ -83,12 +82,10 @@ impl Nearby<'_, '_> {
     fn at_kink(&mut self, window: Window, repeats: bool) -> Ruling {
         let (point, scatters) = (self.line.point, self.scatters());
         if scatters && repeats && self.line.moving > FEW_ELEMENTS {
-            super::fired(true, "many-kinks"); // TRACE
             return Ruling::Unresolved(Unresolved::Noisy);
         }
         let shape = smoothness(point, self.of.weights, self.rng);
         if shape == Smoothness::Jump || (!scatters && self.diverges(&window)) {
-            super::fired(shape == Smoothness::Jump, "jump"); // TRACE
             return Ruling::Unresolved(Unresolved::Singular);
         }
         // A median is smooth along every line through a tie, so the lack of a kink proves nothing.
@@ -122,11 +119,6 @@ impl Nearby<'_, '_> {
         let far = self.near(point, 1.0);
         *self.rng = salt;
         let drift = (self.near(point, point.format.epsilon()) - far).abs();
-        super::fired(
-            window.is_rough() && 24.0 * window.error > self.gap,
-            "misfit",
-        ); // TRACE
-        super::fired(point.format.is_half() && drift > self.gap / 4.0, "drift"); // TRACE
         (window.is_rough() && 24.0 * window.error > self.gap)
             || (point.format.is_half() && (drift.is_nan() || drift > self.gap / 4.0))
     }
@@ -158,7 +150,6 @@ impl Nearby<'_, '_> {
             for _ in 0..HALVINGS {
                 let middle = sample((ends[0].0 + ends[1].0) / 2.0)?;
                 if reaches(self.at(&at(middle.0))) {
-                    super::fired(true, "search"); // TRACE
                     return Some(());
                 }
                 ends[usize::from(2.0 * middle.1 > ends[0].1 + ends[1].1)] = middle;
@@ -167,7 +158,6 @@ impl Nearby<'_, '_> {
         };
         // Where several kinks meet, the chain rule may combine their valid choices into a gradient
         // that no smooth point has.
-        super::fired(!is_reached && pieces.len() > 2, "pieces"); // TRACE
         is_reached || pieces.len() > 2 || (0..STARTS).any(|_| search().is_some())
     }
 }

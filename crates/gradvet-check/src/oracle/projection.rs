@@ -4,7 +4,7 @@ use super::budget::{Budget, SATURATING, Sides, Suspect, Trusted};
 use super::kinks::has_special_values;
 use super::line::Line;
 use super::nearby::Nearby;
-use super::point::{Parts, Point, Projection, dot, norm};
+use super::point::{Parts, Point, Projection, dot, norm, support};
 use super::residual::{Residual, Ruling, Unresolved};
 use super::slope::Slope;
 use super::tolerance::repeatable_noise;
@@ -32,10 +32,6 @@ pub(crate) fn test(point: &Point<'_>, of: Projection<'_>, rng: &mut Rng) -> Ruli
     let Some(slope) = slope.and_then(|it| it.over_staircase(line, &precision, &misses, rng)) else {
         return Ruling::Unresolved(Unresolved::Singular);
     };
-    point.judged.view.session.trace(format_args!(
-        "careful n={} got {:e} jump {:e} best {:?} first {:?}",
-        line.moving, analytic.total, slope.jump, slope.best, slope.first.width
-    )); // TRACE
     if misses(&slope.best).is_none() {
         return Ruling::Agree(residual(&slope.best));
     }
@@ -77,7 +73,7 @@ impl Sides for Gap<'_, '_> {
         let step = (there.value_format.epsilon().cbrt() * line.unit).min(line.limit) / 2.0;
         let ((above, up), (below, down)) = (line.sample(step)?, line.sample(-step)?);
         let value = Some((up - down) / (above - below)).filter(|it| it.is_finite())?;
-        let largest = value.abs();
+        let largest = value.abs().max(line.height / line.unit);
         Some(vec![Trusted { value, largest }])
     }
 }
@@ -102,12 +98,11 @@ impl Gap<'_, '_> {
         let is_far = line.unit * line.longest > 8.0 * point.given_magnitude.max(1.0);
         budget.noise(is_coarse || is_far || slope.first.is_rough(), rng);
         // A sum of entries may hold some that saturate, and is taken apart if that excuses much.
-        let may_cancel =
-            is_level || line.moving > 1 || gap < repeatable_noise(point.format) * suspect.size;
+        let is_sum = line.moving > 1 || support(self.of.weights).nth(1).is_some();
+        let may_cancel = is_level || is_sum || gap < repeatable_noise(point.format) * suspect.size;
         if !budget.is_met() && (may_cancel || self.saturates(&window)) {
             let size = budget.unsaturated_sizes(|_, _| {}, rng)[0];
             budget.suspects[0].allow(suspect.cancellation(size, point.format));
-            super::fired(budget.is_met(), "cancellation"); // TRACE
         }
         budget.narrower_rounding(rng);
         residual.rounding = budget.suspects[0].rounding;
@@ -122,15 +117,6 @@ impl Gap<'_, '_> {
             .height
             .max(window.rise)
             .max(line.identity() / line.longest);
-        super::fired(16.0 * window.scatter > size, "wild"); // TRACE
-        super::fired(
-            16.0 * window.scatter <= size && is_coarse && is_lost,
-            "lost",
-        ); // TRACE
-        super::fired(
-            16.0 * window.scatter <= size && is_coarse && outruns,
-            "outruns",
-        ); // TRACE
         if 16.0 * window.scatter > size || (is_coarse && (is_lost || outruns)) {
             return Ruling::Unresolved(Unresolved::Aliased);
         }

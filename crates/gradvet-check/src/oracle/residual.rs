@@ -40,6 +40,14 @@ impl Residual {
         self
     }
 
+    /// With room for its gap, of which careful tests left up to `unexplained`. That part counts
+    /// against the derivative, and the rest against the differences.
+    pub fn leaving(mut self, unexplained: f64) -> Self {
+        self.error = self.error.max(self.gap() - unexplained);
+        self.rounding = self.rounding.max(self.gap() - self.error);
+        self
+    }
+
     pub fn gap(&self) -> f64 {
         (self.analytic.total - self.expected).abs()
     }

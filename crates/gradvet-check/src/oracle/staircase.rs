@@ -122,9 +122,11 @@ fn outputs_are_numbers_of(call: &Call<'_>, format: DType) -> bool {
         !y.is_finite() || format.round(y) == y
     };
     // A tiny input may leave all outputs at 0, so some points are not tiny.
-    let shares = [1.0, 0.25, 4.0, f64::MAX].into_iter().cycle().take(12);
-    let others =
-        shares.filter_map(|share| at(call, |it| (share * scale(it).min(1.0)).min(4.0), rng));
+    let shares = [Some(1.0), Some(0.25), Some(4.0), None].into_iter().cycle();
+    let magnitude = |share: Option<f64>, it: &Input| share.map_or(1.0, |x| x * scale(it).min(1.0));
+    let others = shares
+        .take(16)
+        .filter_map(|share| at(call, |it| magnitude(share, it), rng));
     let all_fit = std::iter::once(call.clone())
         .chain(others)
         .all(|it| heights(&it).into_iter().all(&mut fits));

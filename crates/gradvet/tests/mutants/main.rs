@@ -39,7 +39,6 @@ fn assert_sound(seeds: Range<u64>) {
 }
 
 #[test]
-#[ignore = "the checker still passes errors above its stated resolution"]
 fn no_mistake_on_a_slice_of_seeds() {
     assert_sound(0..400);
 }

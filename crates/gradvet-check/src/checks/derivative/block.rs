@@ -269,38 +269,50 @@ impl Block<'_, '_, '_> {
         let count = self.screen.point.judged.varying.len();
         // The rounding of a large output would hide the slope of a small one.
         let apart = self.output.is_none() && self.screen.is_first_order() && count <= FEW_OUTPUTS;
-        let kind = Kind::Random(Scaling::Typical);
-        let along = self.screen.draws.get(self.inputs, kind, 0);
+        let (draws, inputs, kind) = (
+            self.screen.draws,
+            self.inputs,
+            Kind::Random(Scaling::Typical),
+        );
+        let along = draws.get(inputs, kind, 0);
         for part in 0..if apart { count } else { 1 } {
             let output = apart.then_some(part).or(self.output);
+            let screen = &mut *self.screen;
             if !(Block {
+                screen,
+                inputs,
                 output,
-                screen: self.screen,
-                ..*self
             })
             .is_zero_along(&along)?
             {
                 return Ok(false);
             }
         }
-        Ok(true)
+        // The few bits of one direction may cancel exactly.
+        let mut others = 1..if self.screen.is_first_order() { 4 } else { 1 };
+        Ok(others.all(|number| !self.slopes(&draws.get(inputs, kind, number))))
+    }
+
+    /// Whether the rows have slopes. Some of many are outside their bars by chance.
+    fn slopes(&self, along: &Differences) -> bool {
+        let rows = || self.rows(along).map(|row| along.slopes[row]);
+        let sloping = rows().filter(|it| it.slope.abs() > 2.0 * it.error);
+        8 * sloping.count() > rows().filter(|it| it.moves).count()
     }
 
     fn is_zero_along(&mut self, along: &Differences) -> Stop<bool> {
         let point = self.screen.point;
         let slopes: Vec<_> = self.rows(along).map(|row| along.slopes[row]).collect();
-        let moving = slopes.iter().filter(|it| it.moves).count();
-        // Some of many rows are outside their bars by chance.
-        let sloping = slopes.iter().filter(|it| it.slope.abs() > 2.0 * it.error);
-        if 8 * sloping.count() > moving || slopes.iter().all(|it| it.error.is_infinite()) {
+        if self.slopes(along) || slopes.iter().all(|it| it.error.is_infinite()) {
             return Ok(slopes.is_empty());
         }
+        let moves = slopes.iter().any(|it| it.moves);
         let row_weights = self.row_weights(along, Weighting::Plain);
         let weights = along.weights(point, &row_weights);
         let of = along.projection(self.screen.mode, &weights);
         if !oracle::is_rounding_noise(point, of, &mut self.screen.rng) {
             return Ok(false);
-        } else if moving == 0 && (!self.screen.is_first_order() || oracle::is_flat(point, of)) {
+        } else if !moves && (!self.screen.is_first_order() || oracle::is_flat(point, of)) {
             return Ok(true);
         }
         let tested = self.screen.test_whole(along, &row_weights)?;

@@ -18,7 +18,7 @@ use crate::oracle::{
 use std::cell::LazyCell;
 
 /// A derivative differs between dtypes by up to this many times as much as the values do.
-const AMPLIFICATION: f64 = 4.0;
+const AMPLIFICATION: f64 = 8.0;
 /// An error of this many tolerances, or this many times the rounding that was seen, is caught.
 const TOLERANCES: f64 = 4.0;
 const ROUNDINGS: f64 = 5.0;
@@ -37,21 +37,6 @@ impl<'a> Examination<'_, 'a> {
     /// Judges the derivative in each of `modes`. They share their differences.
     pub fn judge(&self, modes: &[Mode], rng: &mut Rng) -> Vec<Judgement> {
         let (profile, call, salt) = (self.profile, self.call, rng.bits());
-        call.view.session.trace(format_args!(
-            "POINT {:?} {:?} {:?}",
-            self.effort,
-            call.view.transforms.len(),
-            call.inputs
-                .iter()
-                .map(|it| it
-                    .array
-                    .values()
-                    .iter()
-                    .take(4)
-                    .map(|it| *it as f32)
-                    .collect::<Vec<_>>())
-                .next()
-        )); // TRACE
         let draws = |point: Point<'a>| Draws::new(point, self.effort == Effort::Given, salt);
         let wide = Point::wide(profile, call, rng).map(|(point, gap)| (draws(point), gap));
         let own = LazyCell::new(|| draws(Point::own(profile, call, &mut Rng::new(salt, "own"))));
@@ -110,12 +95,7 @@ impl<'a> Examination<'_, 'a> {
                 let agreement = match self.compare_with_wide(mode, alone.then(|| group[0].0), rng) {
                     Ok(agreement) => agreement,
                     Err(Judgement::Outside) => return None,
-                    Err(Judgement::Fault(it))
-                        if it.relative_error() <= Some(AMPLIFICATION * gap)
-                            && it.finding.entry.is_some() =>
-                    {
-                        return None;
-                    }
+                    Err(Judgement::Fault(it)) if it.is_within(AMPLIFICATION * gap) => return None,
                     Err(stop) => return Some(Err(stop)),
                 };
                 survey

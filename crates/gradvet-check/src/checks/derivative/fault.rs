@@ -10,12 +10,10 @@ pub(crate) fn failed(point: &Point<'_>, mode: Mode, seed: &Parts, failure: Failu
     let request = point.request(mode, seed);
     match failure {
         Failure::Call(error) => Judgement::of_error(&request, Claim::Differences, error),
-        Failure::Signature(what) => Judgement::Fault(Fault::new(
-            &request,
-            Claim::Differences,
-            Verdict::Fail,
-            what,
-        )),
+        Failure::Signature(what) => {
+            let fault = Fault::new(&request, Claim::Differences, Verdict::Fail, what);
+            Judgement::Fault(fault)
+        }
     }
 }
 
@@ -38,11 +36,7 @@ fn as_arrays(parts: &Parts, like: Vec<&Array>) -> Vec<Array> {
 fn label(call: &Call<'_>, projection: Projection<'_>) -> (String, f64) {
     /// Up to this many elements that move together are named.
     const MOST_NAMED: usize = 4;
-    let Projection {
-        mode,
-        direction,
-        weights,
-    } = projection;
+    let (mode, direction, weights) = (projection.mode, projection.direction, projection.weights);
     let (what, weight) = match support(weights).take(2).collect::<Vec<_>>()[..] {
         [(part, at)] => {
             let output = call.varying[part];
@@ -95,14 +89,8 @@ pub(crate) fn refuted(
     projection: Projection<'_>,
     refutation: &Refutation,
 ) -> Box<Fault> {
-    let (
-        Refutation {
-            got,
-            window,
-            at_kink,
-        },
-        judged,
-    ) = (*refutation, &point.judged);
+    let (got, window, at_kink) = (refutation.got, refutation.window, refutation.at_kink);
+    let judged = &point.judged;
     let request = point.request(projection.mode, projection.seed());
     let what = describe(&request.view.transforms);
     let message = match (got.is_finite(), at_kink) {
@@ -119,12 +107,8 @@ pub(crate) fn refuted(
         uncertainty: window.radius() / factor.abs(),
     });
     // A central difference has a larger truncation error than the window's fit.
-    let step = point
-        .value_format
-        .epsilon()
-        .cbrt()
-        .max(window.width / 64.0)
-        .min(window.width);
+    let usual = point.value_format.epsilon().cbrt();
+    let step = usual.clamp(window.width / 64.0, window.width);
     fault.finding.probe = Some(Probe {
         direction: as_arrays(projection.direction, judged.seed_templates(Mode::Forward)),
         weights: as_arrays(projection.weights, judged.seed_templates(Mode::Reverse)),

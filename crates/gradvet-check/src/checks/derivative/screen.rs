@@ -116,15 +116,10 @@ impl<'s, 'a> Screen<'s, 'a> {
             return Ok(Ok(residual));
         };
         let judged = &self.point.judged;
-        let follow = || self.follow_rows(along, weights.to_vec(), suspect);
-        let size = 3 * element_count(&judged.inputs);
-        // A gap that is neither confirmed nor cleared counts in the resolution.
-        let rounding = residual.rounding.max(residual.gap());
-        match judged.view.session.within(CONFIRMING_CALLS, size, follow) {
-            None | Some(Ok(Err(Unresolved::Noisy))) => Ok(Ok(Residual {
-                rounding,
-                ..residual
-            })),
+        let follow = || self.follow_rows(along, weights.to_vec(), suspect, residual);
+        let (session, size) = (judged.view.session, 3 * element_count(&judged.inputs));
+        match session.within(CONFIRMING_CALLS, size, follow) {
+            None | Some(Ok(Err(Unresolved::Noisy))) => Ok(Ok(residual.leaving(f64::INFINITY))),
             Some(tested) => tested,
         }
     }
@@ -135,8 +130,9 @@ impl<'s, 'a> Screen<'s, 'a> {
         along: &Differences,
         mut rest: Vec<f64>,
         mut suspect: Vec<f64>,
+        whole: Residual,
     ) -> Tested {
-        let (point, mode) = (self.point, self.mode);
+        let (point, mode, mut unexplained) = (self.point, self.mode, 0f64);
         for round in 0..MOST_CLEARED {
             self.cleared += 1;
             let part = Suspicion::in_outputs(point, mode, along, &suspect);
@@ -145,13 +141,17 @@ impl<'s, 'a> Screen<'s, 'a> {
             if round == 0 && rest.iter().all(|it| *it == 0.0) {
                 return Ok(tested);
             }
+            unexplained = unexplained.max(match tested {
+                Ok(it) => it.gap() - it.error,
+                Err(reason) => f64::from(reason == Unresolved::Noisy) * f64::MAX,
+            });
             let got = self.derivative(mode.pick(&along.weights(point, &rest), &along.direction))?;
             match along.screen(point, mode, &rest, &got).1 {
                 Some(next) => suspect = next,
                 None => break,
             }
         }
-        Ok(Err(Unresolved::Noisy))
+        Ok(Ok(whole.leaving(unexplained)))
     }
 
     /// The careful test of a projection, which stops at a fault.

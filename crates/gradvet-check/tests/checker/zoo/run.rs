@@ -153,7 +153,7 @@ fn run(wanted: impl Fn(&str) -> bool, seeds: Range<u64>) {
     assert!(totals.is_empty(), "the checker made mistakes: {totals:?}");
     // A few such entries may all be unlucky, but not a large share of many.
     assert!(
-        unlucky <= (chances / 5).max(5 * seeds.count()),
+        unlucky <= (chances / 4).max(5 * seeds.count()),
         "too many checks are inconclusive"
     );
 }

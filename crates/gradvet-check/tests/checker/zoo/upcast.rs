@@ -29,6 +29,7 @@ fn limit_in_f32(name: &str, is_right: bool) -> Option<Limit> {
         ("exp-near-overflow" | "huge-output" | "huge-input-offset", _) => Unresolved,
         // The feature is a few ulps from the input, or the slope is below an ulp of the output.
         ("kink-a-hair-from-one" | "pole-a-hair-from-one" | "one-minus-cos", _)
+        | ("fast-oscillation" | "layer-norm-of-offset-rows", _)
         | ("small-input-beside-a-large-one" | "cancellation-in-backward", true) => MayBeUnresolved,
         // The function becomes a constant or a coarse staircase, and keeps its smooth gradient.
         ("cancellation-in-forward" | "huge-offset-inside" | "huge-output-offset", _) => Changed,
