@@ -72,8 +72,10 @@ def check(
     for name, switch in [("isolate", isolate), ("progress", progress)]:
         if switch not in (None, True, False):
             raise ValueError(f"`{name}` must be True, False or None, but it is {switch!r}")
-    library = library_of(call)
-    make_subject = adapter(library).subject
+    # An adapter imports parts of its library, and some of those add filters.
+    with filters_kept:
+        library = library_of(call)
+        make_subject = adapter(library).subject
     supervisor = Supervisor(library, call, reference, options, isolate)
     with (
         Progress(progress) as line,

@@ -14,7 +14,9 @@ import pytest
 from jax import grad
 from jax.scipy import special
 
-pytestmark = pytest.mark.skipif(jax.__version__ != "0.12.1", reason="these are 0.12.1's faults")
+from pinned import pinned_jax
+
+pytestmark = pinned_jax
 
 NAN = math.nan
 a = jnp.array

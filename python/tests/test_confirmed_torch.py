@@ -17,9 +17,9 @@ from torch.autograd import forward_ad
 from torch.func import grad, jacfwd, jacrev, jvp, vmap
 from torch.fx.experimental.proxy_tensor import make_fx
 
-pytestmark = pytest.mark.skipif(
-    torch.__version__.partition("+")[0] != "2.16.0", reason="these are 2.16.0's faults"
-)
+from pinned import pinned_torch
+
+pytestmark = pinned_torch
 
 aten = torch.ops.aten
 f32, f16, bf16, c128 = torch.float32, torch.float16, torch.bfloat16, torch.complex128

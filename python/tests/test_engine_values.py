@@ -15,8 +15,7 @@ import numpy as np
 import pytest
 
 from gradvet import _native
-
-pytest.importorskip("torch")
+from pinned import pinned_torch
 
 DTYPES = ["f64", "complex128", "i64"]
 TESTS = _native.Suite("engine", 0, None).tests([], [], ["value"])
@@ -87,6 +86,7 @@ def test_the_whole_catalog_is_compared():
     assert len(OPERATORS) >= 229
 
 
+@pinned_torch
 def test_an_independent_library_confirms_every_operator(results):
     doubts = []
     for op in OPERATORS:

@@ -118,7 +118,9 @@ def outcome(checker, fn, **options):
 )
 def test_gradcheck_ends_as_pytorchs_does(fn, options, expected):
     assert outcome(gradvet.torch.gradcheck, fn, **options) is expected
-    assert outcome(torch.autograd.gradcheck, fn, **options) is expected
+    # The fast mode of PyTorch 2.4 mishandles an output that requires no gradient.
+    if torch.__version__ >= "2.5" or not options.get("fast_mode"):
+        assert outcome(torch.autograd.gradcheck, fn, **options) is expected
 
 
 @pytest.mark.parametrize(

@@ -10,8 +10,7 @@ import pytest
 import torch
 
 import gradvet
-
-pinned_jax = pytest.mark.skipif(jax.__version__ != "0.12.1", reason="a fault of jax 0.12.1")
+from pinned import pinned_jax
 
 
 def normal(*shape):
@@ -64,7 +63,10 @@ def test_jvp_of_jvp_of_a_custom_function_is_the_librarys_fault():
     assert (finding.check, finding.cause) == ("second-order", "library")
     assert finding.entry.got == 0
     x, seed, *_ = finding.inputs.values()
-    assert finding.entry.expected == pytest.approx(-np.sin(x.item()) * seed.item(), rel=1e-6)
+    # PyTorch loses both derivatives of `tangent * cos(x)`, and a finding may name either.
+    slopes = {"x[0]": -np.sin(x.item()) * seed.item(), "tangent[0]": np.cos(x.item())}
+    truth = slopes[finding.entry.label.rpartition("/ d ")[2]]
+    assert finding.entry.expected == pytest.approx(truth, rel=1e-6)
 
 
 class Square(torch.autograd.Function):

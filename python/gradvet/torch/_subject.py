@@ -99,7 +99,7 @@ class Subject(TorchFunction):
         was_loaded = _compiler.is_loaded()
         xs = [leaf.clone() for leaf in self.given.copies(self.given.differentiable)]
         before = [(x._version, x.grad_fn) for x in xs]
-        ys: list[Tensor] = []
+        self._probed = Results(None)
         # What raises here raises again in the first call, where the user sees it.
         with (
             self._state.meeting_modules() as modules,
@@ -107,7 +107,8 @@ class Subject(TorchFunction):
             _compiler.stance("force_eager"),
             self._traits,
         ):
-            ys = self._flat(xs)
+            self._probed = Results(self._prepared_result(xs))
+        ys = self._probed.tensors
         for index, (x, (version, node)) in enumerate(zip(xs, before, strict=True)):
             is_state = index in self.given.held and not self.given.tensors[index].requires_grad
             if x._version != version and is_state:
@@ -139,7 +140,9 @@ class Subject(TorchFunction):
         passed = {id(value) for _, value in self._call.contents()} if made else set()
         self.makes_parameters = any(id(leaf) in passed for leaf in made)
         """Whether the call gave a module a parameter that it did not have."""
-        self.skipped += results.skipped()
+        # Only the probe was sure to track gradients, and so to show which results carry one.
+        self.skipped += self._probed.skipped() or results.skipped()
+        del self._probed
         self._output_names, self._outputs_in_objects = results.paths, results.in_objects
         self._output_devices = [y.device for y in results.tensors]
         devices = {*self._output_devices, *(tensor.device for tensor in self.given.tensors)}
@@ -196,9 +199,11 @@ class Subject(TorchFunction):
         finally:
             torch.set_anomaly_enabled(False)
 
+    def _prepared_result(self, xs: Sequence[Tensor]) -> object:
+        return self._result([self._prepared(index, x) for index, x in enumerate(xs)])
+
     def _flat(self, xs: Sequence[Tensor]) -> list[Tensor]:
-        prepared = [self._prepared(index, x) for index, x in enumerate(xs)]
-        result = self._result(prepared)
+        result = self._prepared_result(xs)
         return [result] if type(result) is Tensor else Results(result).tensors
 
     def _prepared(self, index: int, x: Tensor) -> Tensor:

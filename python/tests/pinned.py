@@ -1,0 +1,13 @@
+"""Marks for tests that record the behaviour of one release, such as its faults."""
+
+from importlib.metadata import version
+
+import pytest
+
+
+def _only(library, release):
+    other = version(library).partition("+")[0] != release
+    return pytest.mark.skipif(other, reason=f"this records what {library} {release} does")
+
+
+pinned_torch, pinned_jax = _only("torch", "2.16.0"), _only("jax", "0.12.1")
