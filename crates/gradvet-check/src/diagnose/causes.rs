@@ -30,26 +30,15 @@ fn ignored_seed(
     fault: &Fault,
     rng: &mut Rng,
 ) -> Diagnosis {
-    let (input, output) = fault.input.zip(fault.output)?;
     let part = match mode {
-        Mode::Reverse => call.wrt.iter().position(|&at| at == input.0)?,
-        Mode::Forward => call.varying.iter().position(|&at| at == output.0)?,
+        Mode::Reverse => call.wrt.binary_search(&fault.input?.0).ok()?,
+        Mode::Forward => call.varying.binary_search(&fault.output?.0).ok()?,
     };
+    let (own, seeds) = request.inputs.split_at(call.inputs.len());
     let mut result = || {
-        let reseed = |(at, input): (usize, &Input)| if at < call.inputs.len() { input.clone() } else { input.mapped(|_, _| rng.signed()) }.array;
-        request
-            .view
-            .eval(
-                &request
-                    .inputs
-                    .iter()
-                    .enumerate()
-                    .map(reseed)
-                    .collect::<Vec<_>>(),
-            )
-            .ok()?
-            .into_iter()
-            .nth(part)
+        let reseed = |seed: &Input| seed.mapped(|_, _| rng.signed()).array;
+        let point = [arrays(own), seeds.iter().map(reseed).collect()].concat();
+        request.view.eval(&point).ok()?.into_iter().nth(part)
     };
     let (first, second) = (result()?, result()?);
     let seed = if mode == Mode::Reverse {

@@ -11,6 +11,8 @@ use crate::oracle::Scaling;
 const SMALL: usize = 200;
 /// The most elements that are explored, over all points, where it does not.
 const MOST_EXPLORED: usize = 4_000_000;
+/// Passing an input to a library costs about as much as this many of its elements.
+const ELEMENTS_AN_INPUT: usize = 4_000;
 
 /// An explored point that the function takes.
 pub(crate) struct Explored<'a> {
@@ -122,7 +124,8 @@ impl<'a> Explorer<'a> {
                 }))
         });
         let moves: Vec<Move> = moves.collect();
-        let most = (rounds * MOST_EXPLORED / element_count(&base.inputs).max(1)).max(4);
+        let size = element_count(&base.inputs) + ELEMENTS_AN_INPUT * base.inputs.len();
+        let most = (rounds * MOST_EXPLORED / size.max(1)).max(4);
         let stride = moves.len().div_ceil(most).max(1);
         let chosen = share.of(moves.iter().enumerate().step_by(stride));
         chosen

@@ -6,7 +6,7 @@
 use super::statistics::median;
 
 /// A rise that stays in one half through this many halvings is a jump.
-const PERSISTENCE: usize = 7;
+const PERSISTENCE: usize = 10;
 /// Enough to get from the longest interval to one ulp.
 const MOST_HALVINGS: usize = 50;
 /// A rise that grows by this factor as the interval narrows is a pole.

@@ -9,7 +9,6 @@ use super::residual::{Refutation, Unresolved};
 use super::tolerance::near_overflow;
 use crate::model::{Array, Mode, Rng};
 use crate::numerics::largest;
-use crate::numerics::window::Window;
 
 /// Refutes a projection that is not finite, if the function is smooth. Near the end of the dtype's
 /// range, nothing can be said.
@@ -26,11 +25,16 @@ pub(crate) fn refute_projection(
     let (Smoothness::Smooth, Some(slope)) = smoothness_along(&line, rng) else {
         return None;
     };
-    // Beside a removable singularity, a formula may cancel to exactly 0.
-    let precision = |it: &Window| point.relative_tolerance() * it.slope.abs();
-    let misses = |it: &Window| (it.rise == 0.0).then(|| line.far_slope())?;
-    let overall = slope.over_staircase(&line, &precision, &misses, rng);
-    let window = overall.unwrap_or(slope).best;
+    let mut window = slope.best;
+    if window.rise == 0.0 {
+        // Beside a removable singularity, a formula may cancel to exactly 0.
+        let wider = [4096.0, 256.0, 16.0].map(|it| line.window(line.reach / it, 0.0, 0.0, rng));
+        let best = wider
+            .into_iter()
+            .flatten()
+            .min_by(|a, b| a.radius().total_cmp(&b.radius()));
+        window = best.unwrap_or(window);
+    }
     let entry = (window.slope.abs() + window.error) / largest(of.other().iter().flatten());
     if entry >= near_overflow(point.format).min(near_overflow(point.demanded)) {
         return Some(Err(Unresolved::Overflow));

@@ -10,8 +10,9 @@ pub(crate) fn ordinary(
     rng: &mut Rng,
 ) -> Vec<Array> {
     let redraw = |(at, input): (usize, &Input)| {
+        let size = magnitude(at);
         elementwise(input, |_, x| {
-            (magnitude(at) * rng.uniform(0.4, 1.0)).copysign(x + 0.0)
+            (size * rng.uniform(0.4, 1.0)).copysign(x + 0.0)
         })
     };
     inputs.iter().enumerate().map(redraw).collect()

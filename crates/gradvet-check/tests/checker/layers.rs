@@ -39,7 +39,9 @@ fn imports(root: &Path, file: &Path) -> BTreeSet<PathBuf> {
         .unwrap()
         .lines();
     let mut found = BTreeSet::new();
-    for line in code.filter(|it| !it.trim_start().starts_with("//") && !it.contains("$crate")) {
+    // An indented `use super` is that of an inline module, and stays in its file.
+    let is_code = |it: &&str| !it.trim_start().starts_with("//") && !it.contains(" use super::");
+    for line in code.filter(is_code).filter(|it| !it.contains("$crate")) {
         for (prefix, from) in [("crate::", root), ("super::", folder), ("mod ", folder)] {
             for rest in line.split(prefix).skip(1) {
                 let paths = rest

@@ -63,7 +63,7 @@ impl Trial<'_> {
     }
 
     /// Whether every input has elements, and some output.
-    fn has_elements(&self, attempt: &Attempt) -> bool {
+    pub(super) fn has_elements(&self, attempt: &Attempt) -> bool {
         let arrays = attempt.sample.arrays();
         let function = self.plain_function(attempt).ok();
         let outputs = function.and_then(|it| it.outputs(&[], &arrays).ok());

@@ -133,6 +133,13 @@ impl Trial<'_> {
             }
             _ => self.judge(&attempt, Some(finding), &mut Decompositions::default()),
         };
+        // All that an empty sample can show is that the call runs.
+        let judged = match judged {
+            Err(Unjudged::Needless) if !self.has_elements(&attempt) => {
+                Ok(CheckResult::new(self.check, Verdict::Pass))
+            }
+            judged => judged,
+        };
         let mut tally = self.tally();
         self.count(&mut tally, &attempt, judged)?;
         let found = std::mem::take(&mut tally.found);

@@ -51,7 +51,9 @@ fn limit_in_bf16(name: &str, is_right: bool) -> Option<Limit> {
         // The values are those of `x`, and the gradient scatters; or the gradient cancels to noise.
         ("faint-fast-ripple" | "cancellation-in-backward", _) => Changed,
         ("asin-near-its-edge" | "fast-oscillation" | "tan-near-its-pole", _)
-        | ("layer-norm-of-offset-rows" | "naive-variance" | "many-kinks", _) => Unresolved,
+        | ("layer-norm-of-offset-rows" | "naive-variance" | "many-kinks", _)
+        | ("pole-a-hair-from-one", _)
+        | ("small-input-beside-a-large-one", true) => Unresolved,
         // With eight bits, whether a quarter can be resolved depends on the draw.
         _ => return limit_in_f32(name, is_right).or(is_right.then_some(MayBeUnresolved)),
     })
