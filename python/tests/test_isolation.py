@@ -128,6 +128,15 @@ def test_a_process_that_has_started_jax_still_isolates_pytorch(apart):
     assert apart(check_beside_jax) == {"reverse": "error"}
 
 
+def check_after_compiling():
+    gradvet.check(torch.compile(torch.sin, backend="aot_eager"), X, explore=False, **REVERSE)
+    return check_exp(os.abort, "backward", crashing.is_single)[1]
+
+
+def test_a_check_of_compiled_code_leaves_later_checks_isolated(apart):
+    assert apart(check_after_compiling) == {"reverse": "error"}
+
+
 def check_jax():
     import jax
 

@@ -103,7 +103,7 @@ def _tests(name: str, dtype: Any) -> list[Callable[[Any], Any]]:
     if not jnp.issubdtype(dtype, jnp.inexact) or name == "select_n":
         return []
     # XLA flushes subnormal numbers to zero. It computes f16 in f32, where they are normal.
-    least = jnp.finfo(np.float32 if dtype == np.float16 else dtype).minexp
+    least = jnp.finfo(np.float32 if dtype == np.float16 else dtype).minexp  # type: ignore[no-untyped-call]
 
     def subnormal(x: Any) -> Any:
         return np.frexp(x)[1].min(initial=0) <= least

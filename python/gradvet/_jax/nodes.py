@@ -41,7 +41,9 @@ def open_node(value: Any) -> Node | None:
         return Node([""], [value.__self__], lambda parts: MethodType(value.__func__, *parts))
     if type(value) is functools.partial and is_module(value):
         args, keywords = value.args, value.keywords
-        return Node([""], [value.func], lambda fn: functools.partial(*fn, *args, **keywords))
+        return Node(
+            [""], [value.func], lambda parts: functools.partial(parts[0], *args, **keywords)
+        )
     return open_container(value)
 
 

@@ -31,10 +31,11 @@ def is_explicit(value: Any) -> bool:
 def constraint(given: Any) -> tuple[Callable[..., jax.Array], NamedSharding] | None:
     """The function that splits an array as `given` is split, and its second argument."""
     sharding = _mesh_sharding(given)
-    if sharding is not None and is_explicit(given):
+    if sharding is None:
+        return None
+    if is_explicit(given):
         return jax.sharding.reshard, NamedSharding(sharding.mesh, jax.typeof(given).sharding.spec)
-    split = sharding is not None and not sharding.is_fully_replicated
-    return (jax.lax.with_sharding_constraint, sharding) if split else None
+    return None if sharding.is_fully_replicated else (jax.lax.with_sharding_constraint, sharding)
 
 
 def sharded_like(given: Any, x: jax.Array) -> jax.Array:

@@ -84,7 +84,7 @@ def _jitted(program: Program, value: Any, name: str) -> str:
     inner = program.expression(value.__wrapped__, name)
     if type(value) is not type(jax.jit(id)):
         return inner
-    state = value.__getstate__()
+    state: Any = value.__getstate__()
     static = {key: list(state[key]) for key in ("static_argnums", "static_argnames") if state[key]}
     return program.call("jax.jit", [Code(inner)], static)
 

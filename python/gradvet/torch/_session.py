@@ -1,6 +1,7 @@
 """PyTorch's global settings during a check."""
 
 import contextlib
+import functools
 import os
 import threading
 from collections.abc import Iterator
@@ -34,7 +35,18 @@ def session() -> Iterator[contextlib.ExitStack]:
         torch.autograd.set_detect_anomaly(False),
         contextlib.ExitStack() as undo,
     ):
+        _start_autograd()
         yield undo
+
+
+@functools.cache
+def _start_autograd() -> None:
+    """Makes the first backward pass of the process come before anything is compiled.
+
+    That pass starts a thread for each device, and with any such thread PyTorch refuses backward
+    passes in a forked child. The compiler makes up a CUDA device where there is none.
+    """
+    torch.ones((), device="cpu", requires_grad=True).neg().backward()
 
 
 class Autocast:
