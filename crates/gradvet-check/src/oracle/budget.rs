@@ -206,7 +206,10 @@ impl<'s, 'a> Budget<'s, 'a> {
     /// same function in a `wide` format shows them, as rounding noise of its own.
     pub fn hidden_terms(&mut self, wide: DType, rng: &mut Rng) {
         let ratio = self.format.epsilon() / wide.epsilon();
-        for _ in 0..ROUNDS / 4 * usize::from(!self.is_met()) {
+        for _ in 0..ROUNDS / 2 {
+            if self.is_met() {
+                return;
+            }
             let factor = rng.uniform(0.5, 1.0);
             let again = self.expected(&self.with_scaled_seeds(factor, wide));
             for (it, again) in self.suspects.iter_mut().zip(again) {

@@ -224,6 +224,9 @@ impl<'s, 'a> Pair<'s, 'a> {
         }
         let format = working.coarser(coarsest(suspects.iter().map(|it| &got[it.output])));
         let mut budget = Budget::new(self.request, format, sides, suspects);
+        if let Some(wide) = self.wide {
+            budget.hidden_terms(wide, rng);
+        }
         if budget.is_met() {
             return (budget, working);
         }
@@ -247,9 +250,6 @@ impl<'s, 'a> Pair<'s, 'a> {
         // `1 + x` rounds a tiny `x` by an ulp of 1, and the derivative is that of the point it lands on.
         if is_local && self.same_function && self.is_derivative() {
             budget.conditioning(|inputs, share| shaken(inputs, share, 1.0, rng));
-        }
-        if let Some(wide) = self.wide.filter(|_| self.is_derivative()) {
-            budget.hidden_terms(wide, rng);
         }
         (budget, working)
     }

@@ -44,7 +44,7 @@ pub(crate) fn is_level(point: &Point<'_>, of: Projection<'_>, it: &Residual) -> 
         line.far_slope().unwrap_or(f64::MAX),
     );
     let is_sharp = it.error <= (16.0 * format.epsilon() * size).min(far / 1024.0);
-    let stays = it.expected == 0.0 || far <= 8.0 * it.error;
+    let stays = it.expected == 0.0 || far <= 32.0 * it.error;
     let bar = tolerance::relative(format).max(16.0 * format.epsilon()) * size;
     it.expected.abs() <= it.error && it.error <= bar && (stays || is_sharp)
 }

@@ -39,8 +39,10 @@ fn imports(root: &Path, file: &Path) -> BTreeSet<PathBuf> {
         .unwrap()
         .lines();
     let mut found = BTreeSet::new();
-    // An indented `use super` is that of an inline module, and stays in its file.
-    let is_code = |it: &&str| !it.trim_start().starts_with("//") && !it.contains(" use super::");
+    // An inline module, and what it takes from `super`, stay in their file.
+    let is_inline =
+        |it: &str| it.contains(" use super::") || (it.contains("mod ") && it.ends_with('{'));
+    let is_code = |it: &&str| !it.trim_start().starts_with("//") && !is_inline(it);
     for line in code.filter(is_code).filter(|it| !it.contains("$crate")) {
         for (prefix, from) in [("crate::", root), ("super::", folder), ("mod ", folder)] {
             for rest in line.split(prefix).skip(1) {
