@@ -54,7 +54,8 @@ def _dtypes(name: str, *arguments: ArrayLike) -> tuple[np.dtype[Any], type]:
     for operand in operands:
         if isinstance(operand, np.ndarray) and operand.dtype.kind not in "biuf":
             raise TypeError(f"{name} takes real numbers, but it was given {operand.dtype}")
-    common = np.result_type(*(x if isinstance(x, np.ndarray) else 0.0 for x in operands))
+    # NumPy 1 would go by the value of an array with no axes. Any dtype outranks `bool`.
+    common = np.result_type(bool, *(x.dtype for x in operands if isinstance(x, np.ndarray)))
     if common in (np.float16, np.float32):
         return common, np.float32 if common == np.float32 else np.float64
     return np.dtype(np.float64), np.float64
