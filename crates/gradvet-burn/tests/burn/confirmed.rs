@@ -128,6 +128,7 @@ fn values() {
         &[2.],
         &[f32::NAN],
     );
+    wrong(flat(tensor(&[1e8], [1]).fmod_scalar(1.5)), &[0.], &[1.]);
     let (zero, nan) = (tensor(&[0.], [1]), tensor(&[f32::NAN], [1]));
     wrong(flat(zero.clone().max_pair(nan.clone())), &[0.], &[f32::NAN]);
     wrong(flat(zero.min_pair(nan)), &[0.], &[f32::NAN]);

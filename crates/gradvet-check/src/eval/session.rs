@@ -74,6 +74,11 @@ impl<'a> Session<'a> {
         self.stop().is_some() || self.work.get() > self.most_work.get()
     }
 
+    /// `None` once calls are refused, so that no large input is made for one.
+    pub fn ensure_calls(&self) -> Option<()> {
+        (!self.is_spent()).then_some(())
+    }
+
     /// Runs `task` with an allowance of this many calls on so many `elements`, or fewer larger ones.
     /// It counts work and not time, so that runs repeat. A task that runs out has no result.
     pub fn within<T>(&self, calls: u64, elements: usize, task: impl FnOnce() -> T) -> Option<T> {

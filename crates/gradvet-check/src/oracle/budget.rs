@@ -130,7 +130,8 @@ impl<'s, 'a> Budget<'s, 'a> {
     fn is_decided(&self, round: usize) -> bool {
         const FAR: f64 = 256.0;
         let is_far = |it: &Suspect| it.gap().is_finite() && it.gap() > FAR * it.tolerance();
-        self.is_met() || (round >= 3 * ROUNDS / 4 && self.suspects.iter().any(is_far))
+        let is_hopeless = round >= 3 * ROUNDS / 4 && self.suspects.iter().any(is_far);
+        is_hopeless || self.is_met() || self.request.view.session.is_spent()
     }
 
     /// Conditioning: how far the trusted side moves when `nudge` moves the inputs by a rounding.
@@ -169,9 +170,11 @@ impl<'s, 'a> Budget<'s, 'a> {
             largest(expected.iter().map(|it| &it.value))
         };
         let own = &movable(own);
-        let mut before = way_to_ordinary(own, rng).fold(0.0, |_, point| size_at(point));
+        let goes_on = || !self.request.view.session.is_spent();
+        let way = way_to_ordinary(own, rng).take_while(|_| goes_on());
+        let mut before = way.fold(0.0, |_, point| size_at(point));
         // `tanh(50 x)` still saturates at 1.
-        for magnitude in [0.25, 0.0625, 0.015_625] {
+        for magnitude in [0.25, 0.0625, 0.015_625].into_iter().filter(|_| goes_on()) {
             let after = size_at(ordinary(own, |_| magnitude, rng));
             if after > 0.0 && after < 4f64.powf(SATURATING) * before {
                 break;
@@ -206,8 +209,8 @@ impl<'s, 'a> Budget<'s, 'a> {
     /// same function in a `wide` format shows them, as rounding noise of its own.
     pub fn hidden_terms(&mut self, wide: DType, rng: &mut Rng) {
         let ratio = self.format.epsilon() / wide.epsilon();
-        for _ in 0..ROUNDS / 2 {
-            if self.is_met() {
+        for round in 0..ROUNDS / 2 {
+            if self.is_decided(round) {
                 return;
             }
             let factor = rng.uniform(0.5, 1.0);

@@ -267,7 +267,7 @@ impl<'s, 'a> Pair<'s, 'a> {
         let (mut jumps, mut closes) = (false, vec![false; budget.suspects.len()]);
         let (epsilon, inputs, mut chose) = (budget.format.epsilon(), &self.request.inputs, false);
         for round in 0..ROUNDS {
-            if !budget.suspects.iter().any(may_choose) {
+            if !budget.suspects.iter().any(may_choose) || self.request.view.session.is_spent() {
                 break;
             }
             // A sum such as `x + 1` rounds a small element by far more than its own ulp. A long

@@ -53,8 +53,9 @@ impl Nearby<'_, '_> {
     /// The projection a few ulps from `point`, off its ties. Zeros move by `zeros` of the usual.
     fn near(&mut self, point: &Point<'_>, zeros: f64) -> f64 {
         let ulps = if point.format.is_half() { 1.5 } else { 8.0 };
-        let near = parted(point, ulps * point.format.epsilon(), zeros, self.rng);
-        self.at(&near)
+        let near = |()| parted(point, ulps * point.format.epsilon(), zeros, self.rng);
+        let near = point.judged.view.session.ensure_calls().map(near);
+        near.map_or(f64::NAN, |it| self.at(&it))
     }
 
     /// A window that holds a kink, a pole or a wave shows a mean of the slopes in it, and not the

@@ -101,7 +101,12 @@ impl Gap<'_, '_> {
         let is_sum = line.moving > 1 || support(self.of.weights).nth(1).is_some();
         let may_cancel = is_level || is_sum || gap < repeatable_noise(point.format) * suspect.size;
         if !budget.is_met() && (may_cancel || self.saturates(&window)) {
-            let size = budget.unsaturated_sizes(|_, _| {}, rng)[0];
+            // Each further derivative multiplies the terms by another of the inputs.
+            let inputs = point.judged.moving().map(|it| it.array.largest());
+            let growth = inputs
+                .fold(1.0, f64::max)
+                .powi(point.judged.view.order() as i32);
+            let size = growth * budget.unsaturated_sizes(|_, _| {}, rng)[0];
             budget.suspects[0].allow(suspect.cancellation(size, point.format));
         }
         budget.narrower_rounding(rng);

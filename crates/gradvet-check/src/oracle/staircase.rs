@@ -39,6 +39,7 @@ pub(super) fn working_format(call: &Call<'_>) -> DType {
 
 /// `call` at a random point of this magnitude, if it is as finite there.
 fn at<'a>(call: &Call<'a>, magnitude: impl Fn(&Input) -> f64, rng: &mut Rng) -> Option<Call<'a>> {
+    call.view.session.ensure_calls()?;
     let random = call.at(&ordinary(
         &call.inputs,
         |at| magnitude(&call.inputs[at]),
@@ -70,6 +71,7 @@ fn casts_inputs_to(call: &Call<'_>, format: DType) -> bool {
 
 /// The changes of all outputs, when the inputs' real numbers grow by `growth(place)` of themselves.
 fn changes(call: &Call<'_>, growth: impl Fn(usize) -> f64) -> Option<Vec<f64>> {
+    call.view.session.ensure_calls()?;
     let moved = call.at(&call.mapped(|place, x| x + growth(place) * x))?;
     let change = |(a, b): (f64, f64)| Some(a - b).filter(|it| it.is_finite()).unwrap_or(0.0);
     Some(

@@ -296,8 +296,8 @@ impl Block<'_, '_, '_> {
     /// Whether the rows have slopes. Some of many are outside their bars by chance.
     fn slopes(&self, along: &Differences) -> bool {
         let rows = || self.rows(along).map(|row| along.slopes[row]);
-        let sloping = rows().filter(|it| it.slope.abs() > 2.0 * it.error);
-        8 * sloping.count() > rows().filter(|it| it.moves).count()
+        let beyond = |bars: f64| rows().filter(|it| it.slope.abs() > bars * it.error).count();
+        8 * beyond(6.0) > rows().filter(|it| it.moves).count()
     }
 
     fn is_zero_along(&mut self, along: &Differences) -> Stop<bool> {

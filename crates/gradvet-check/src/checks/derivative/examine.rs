@@ -41,6 +41,9 @@ impl<'a> Examination<'_, 'a> {
         let wide = Point::wide(profile, call, rng).map(|(point, gap)| (draws(point), gap));
         let own = LazyCell::new(|| draws(Point::own(profile, call, &mut Rng::new(salt, "own"))));
         let judge = |&mode: &Mode| {
+            if call.view.session.is_spent() {
+                return Judgement::Outside;
+            }
             let rng = &mut Rng::new(salt, mode.pick("reverse", "forward"));
             let survey =
                 |draws, rng: &Rng| Survey::of(Screen::new(draws, mode, rng.clone()), self.effort);
