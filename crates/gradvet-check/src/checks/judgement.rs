@@ -92,14 +92,6 @@ impl Fault {
         })
     }
 
-    /// Whether the wrong number is within `share` of the right one, or of 1 if that is zero.
-    pub fn is_within(&self, share: f64) -> bool {
-        self.finding.entry.as_ref().is_some_and(|it| {
-            let (gap, size) = ((it.got - it.expected).abs(), it.expected.abs());
-            gap <= share * if 1024.0 * size < gap { 1.0 } else { size }
-        })
-    }
-
     /// The gap of the wrong number, relative to the right one.
     pub fn relative_error(&self) -> Option<f64> {
         let entry = self.finding.entry.as_ref()?;

@@ -206,17 +206,25 @@ impl<'s, 'a> Budget<'s, 'a> {
     }
 
     /// Large terms that cancel within the derivative, as those of `x / x` do, absorb small ones. The
-    /// same function in a `wide` format shows them, as rounding noise of its own.
+    /// same function in a `wide` format shows them, as rounding noise of its own. Noise from the
+    /// inputs counts only where it is all there is: elsewhere it marks an unstable formula.
     pub fn hidden_terms(&mut self, wide: DType, rng: &mut Rng) {
-        let ratio = self.format.epsilon() / wide.epsilon();
-        for round in 0..ROUNDS / 2 {
-            if self.is_decided(round) {
-                return;
-            }
-            let factor = rng.uniform(0.5, 1.0);
-            let again = self.expected(&self.with_scaled_seeds(factor, wide));
+        let ratio = SPREAD * self.format.epsilon() / wide.epsilon();
+        let inputs = self.request.widened(wide).inputs;
+        for round in 0..3 * ROUNDS / 4 {
+            let (by_inputs, factor) = (round % 2 == 1, rng.uniform(0.5, 1.0));
+            let (factor, point) = match by_inputs {
+                _ if self.is_decided(round) => return,
+                true => (
+                    1.0,
+                    rounded_anew(&inputs, 8.0 * wide.epsilon(), |_| false, rng),
+                ),
+                false => (factor, self.with_scaled_seeds(factor, wide)),
+            };
+            let again = self.expected(&point);
             for (it, again) in self.suspects.iter_mut().zip(again) {
-                it.allow(SPREAD * ratio * distance(again.value / factor, it.expected));
+                let noise = distance(again.value / factor, it.expected);
+                it.allow(f64::from(!by_inputs || 2.0 * noise >= it.expected.abs()) * ratio * noise);
             }
         }
     }

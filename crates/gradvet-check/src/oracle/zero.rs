@@ -3,7 +3,7 @@
 use super::line::Line;
 use super::point::{Parts, Point, Projection, support};
 use super::residual::Residual;
-use super::tolerance;
+use super::tolerance::relative;
 use crate::model::{Array, Rng};
 use crate::numerics::Sum;
 
@@ -32,10 +32,10 @@ pub(crate) fn is_flat(point: &Point<'_>, projection: Projection<'_>) -> bool {
     Line::of(point, projection).far_slope() == Some(0.0)
 }
 
-/// Whether a difference is zero, with a bar that is nothing beside the values or a slope of 1.
-/// Unless the values are exactly flat, they must be as level far out, or else the bar must be a few
-/// roundings, and nothing beside the slope there.
-pub(crate) fn is_level(point: &Point<'_>, of: Projection<'_>, it: &Residual) -> bool {
+/// Whether the values do not depend on the direction, given its careful test. They may change by
+/// mere rounding even far out. Otherwise the difference must be zero, with a bar that is nothing
+/// beside the values or a slope of 1, nor beside the slope far out unless they are exactly flat.
+pub(crate) fn is_level(point: &Point<'_>, of: Projection<'_>, tested: Option<Residual>) -> bool {
     let one_sign = |part: &Vec<f64>| part.iter().map(|u| u.abs()).collect();
     let direction: Parts = of.direction.iter().map(one_sign).collect();
     let (line, format) = (Line::new(point, &direction, of.weights), point.value_format);
@@ -43,8 +43,15 @@ pub(crate) fn is_level(point: &Point<'_>, of: Projection<'_>, it: &Residual) -> 
         line.height.max(line.identity()),
         line.far_slope().unwrap_or(f64::MAX),
     );
-    let is_sharp = it.error <= (16.0 * format.epsilon() * size).min(far / 1024.0);
-    let stays = it.expected == 0.0 || far <= 32.0 * it.error;
-    let bar = tolerance::relative(format).max(16.0 * format.epsilon()) * size;
-    it.expected.abs() <= it.error && it.error <= bar && (stays || is_sharp)
+    let roundings = 16.0 * format.epsilon() * size;
+    let is_zero = |it: Residual| {
+        let stays = it.expected == 0.0 || far <= 32.0 * it.error;
+        let bar = if stays {
+            roundings.max(relative(format) * size)
+        } else {
+            roundings.min(far / 1024.0)
+        };
+        it.expected.abs() <= it.error && it.error <= bar
+    };
+    (!format.is_half() && far <= 64.0 * roundings) || tested.is_some_and(is_zero)
 }

@@ -296,8 +296,10 @@ impl Block<'_, '_, '_> {
     /// Whether the rows have slopes. Some of many are outside their bars by chance.
     fn slopes(&self, along: &Differences) -> bool {
         let rows = || self.rows(along).map(|row| along.slopes[row]);
-        let beyond = |bars: f64| rows().filter(|it| it.slope.abs() > bars * it.error).count();
-        8 * beyond(6.0) > rows().filter(|it| it.moves).count()
+        let bars: Vec<f64> = rows().filter(|it| it.moves).map(|it| it.error).collect();
+        let least = 6.0 * typical(&bars);
+        let sloping = rows().filter(|it| it.slope.abs() > least.max(6.0 * it.error));
+        8 * sloping.count() > bars.len()
     }
 
     fn is_zero_along(&mut self, along: &Differences) -> Stop<bool> {
@@ -316,6 +318,6 @@ impl Block<'_, '_, '_> {
             return Ok(true);
         }
         let tested = self.screen.test_whole(along, &row_weights)?;
-        Ok(tested.is_ok_and(|it| oracle::is_level(point, of, &it)))
+        Ok(oracle::is_level(point, of, tested.ok()))
     }
 }

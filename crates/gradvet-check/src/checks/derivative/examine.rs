@@ -88,8 +88,9 @@ impl<'a> Examination<'_, 'a> {
         const MOST_ALONE: usize = 8;
         const SMALL: usize = 100_000;
         let (call, count) = (self.call, survey.inputs.len().max(1));
-        let is_small = call.view.order() == 0 && element_count(&call.inputs) < SMALL;
-        let thorough = self.effort == Effort::Given && is_small;
+        let is_cheap = call.view.order() == 0 && element_count(&call.inputs) < SMALL;
+        let thorough = self.effort == Effort::Given && is_cheap;
+        let is_small = |error: f64| error <= AMPLIFICATION * gap;
         let alone = thorough && mode == Mode::Forward && count <= MOST_ALONE;
         let format = self.profile.working().coarser(call.format());
         for group in survey.inputs.chunks_mut(if alone { 1 } else { count }) {
@@ -98,7 +99,9 @@ impl<'a> Examination<'_, 'a> {
                 let agreement = match self.compare_with_wide(mode, alone.then(|| group[0].0), rng) {
                     Ok(agreement) => agreement,
                     Err(Judgement::Outside) => return None,
-                    Err(Judgement::Fault(it)) if it.is_within(AMPLIFICATION * gap) => return None,
+                    Err(Judgement::Fault(it)) if it.relative_error().is_some_and(is_small) => {
+                        return None;
+                    }
                     Err(stop) => return Some(Err(stop)),
                 };
                 survey
