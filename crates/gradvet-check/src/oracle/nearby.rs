@@ -120,8 +120,9 @@ impl Nearby<'_, '_> {
         let far = self.near(point, 1.0);
         *self.rng = salt;
         let drift = (self.near(point, point.format.epsilon()) - far).abs();
-        (window.is_rough() && 24.0 * window.error > self.gap)
-            || (point.format.is_half() && (drift.is_nan() || drift > self.gap / 4.0))
+        let is_half = point.format.is_half();
+        (24.0 * window.error > self.gap && (!is_half || window.is_rough()))
+            || (is_half && (drift.is_nan() || drift > self.gap / 4.0))
     }
 
     /// Whether it may be a subgradient, though it lies outside the one-sided slopes of `window`.

@@ -4,7 +4,7 @@ use super::line::Line;
 use super::point::{Parts, Point, Projection, support};
 use super::residual::Residual;
 use super::tolerance::relative;
-use crate::model::{Array, Rng};
+use crate::model::{Array, Rng, mix, signed};
 use crate::numerics::Sum;
 
 /// Whether an analytic projection is 0 or nothing but rounding noise, as the gradient of a bias
@@ -36,7 +36,8 @@ pub(crate) fn is_flat(point: &Point<'_>, projection: Projection<'_>) -> bool {
 /// mere rounding even far out. Otherwise the difference must be zero, with a bar that is nothing
 /// beside the values or a slope of 1, nor beside the slope far out unless they are exactly flat.
 pub(crate) fn is_level(point: &Point<'_>, of: Projection<'_>, tested: Option<Residual>) -> bool {
-    let one_sign = |part: &Vec<f64>| part.iter().map(|u| u.abs()).collect();
+    let uneven = |(at, u): (usize, &f64)| (u * signed(mix(at as u64))).abs();
+    let one_sign = |part: &Vec<f64>| part.iter().enumerate().map(uneven).collect();
     let direction: Parts = of.direction.iter().map(one_sign).collect();
     let (line, format) = (Line::new(point, &direction, of.weights), point.value_format);
     let (size, far) = (

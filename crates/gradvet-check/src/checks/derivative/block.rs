@@ -289,7 +289,8 @@ impl Block<'_, '_, '_> {
             }
         }
         // The few bits of one direction may cancel exactly.
-        let mut others = 1..if self.screen.is_first_order() { 4 } else { 1 };
+        let is_flat = self.rows(&along).all(|row| !along.slopes[row].moves);
+        let mut others = (1..4).filter(|_| is_flat && self.screen.is_first_order());
         Ok(others.all(|number| !self.slopes(&draws.get(inputs, kind, number))))
     }
 
