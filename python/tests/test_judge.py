@@ -94,7 +94,8 @@ def test_an_input_that_cannot_be_judged_is_inconclusive(x):
 @pytest.mark.parametrize("dtype", [F32, BF16])
 @pytest.mark.parametrize("fn", [lambda x: x.sort(-1).values, lambda x: x.float().quantile(0.3, -1)])
 def test_ties_may_be_broken_otherwise_in_another_dtype_or_layout(fn, dtype):
-    report = gradvet.check(fn, torch.randn(4, 50).to(dtype), order=1)
+    x = torch.randn(4, 50).to(dtype)
+    report = gradvet.check(fn, x, checks=["reverse", "forward", "layout"])
     assert report.ok, report
 
 

@@ -138,7 +138,10 @@ impl Nearby<'_, '_> {
         let reaches = |other: f64| side * (got - other) <= close;
         let mut pieces: Vec<f64> = (0..MANY_POINTS).map(|_| self.near(point, 1.0)).collect();
         pieces.retain(|it| it.is_finite());
-        let is_reached = pieces.is_empty() || pieces.iter().copied().any(reaches);
+        // Pieces that lack even the slopes along the line are too few to rule anything out.
+        let is_side =
+            |it: &f64| ((it - window.slope).abs() - window.kink).abs() <= close + window.error;
+        let is_reached = !pieces.iter().any(is_side) || pieces.iter().copied().any(reaches);
         pieces.sort_by(f64::total_cmp);
         pieces.dedup_by(|high, low| *high - *low <= close);
         // Among many ties few points reach it. The half that climbs more holds the steepest piece.
