@@ -130,8 +130,8 @@ def test_cancellation_where_a_function_saturates_is_no_fault(only):
 
 @pytest.mark.parametrize(("given", "kept"), [(F64, F32), (F32, BF16)])
 def test_activations_may_be_kept_in_a_narrower_format(given, kept):
-    fn = operator(torch.exp, lambda g, x: g * x.exp().to(kept).to(x.dtype))
-    report = reverse(fn, torch.randn(12, dtype=given))
+    fn = operator(torch.sin, lambda g, x: g * x.cos().to(kept).to(x.dtype))
+    report = reverse(fn, torch.randn(12, dtype=given), isolate=False)
     assert report.ok, report
 
 

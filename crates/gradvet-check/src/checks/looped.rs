@@ -53,14 +53,7 @@ pub(super) fn eval(view: &View<'_>, inputs: &[Array]) -> Result<Vec<Array>, Call
             "the shapes of the outputs depend on the values".to_owned(),
         ));
     }
-    let stack = |output: usize| {
-        Array::stack(
-            &turns
-                .iter()
-                .map(|turn| turn[output].clone())
-                .collect::<Vec<_>>(),
-            0,
-        )
-    };
+    let parts = |output: usize| turns.iter().map(move |turn| turn[output].clone());
+    let stack = |output: usize| Array::stack(&parts(output).collect::<Vec<_>>(), 0);
     Ok((0..turns[0].len()).map(stack).collect())
 }

@@ -62,22 +62,15 @@ pub(super) fn repeatable(profile: &Profile<'_>, request: &Request<'_>, rng: &mut
 /// Runs may differ by `allowed` in each number.
 pub(super) fn repeatable_within(request: &Request<'_>, allowed: f64) -> Judgement {
     repeat(request, |again, first| {
-        again
-            .iter()
-            .zip(first)
-            .enumerate()
-            .find_map(|(output, (again, first))| {
-                let at = again
-                    .values()
-                    .iter()
-                    .zip(first.values().iter())
-                    .position(|(a, b)| (a - b).abs() > allowed)?;
-                Some(Difference {
-                    output,
-                    at,
-                    allowed,
-                })
+        (0..first.len()).find_map(|output| {
+            let (a, b) = (again[output].values(), first[output].values());
+            let at = (0..a.len()).find(|&at| (a[at] - b[at]).abs() > allowed)?;
+            Some(Difference {
+                output,
+                at,
+                allowed,
             })
+        })
     })
 }
 

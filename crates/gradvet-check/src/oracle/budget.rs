@@ -7,7 +7,7 @@
 //! The terms are measured only when a gap needs them. What is measured on the side under test is
 //! capped, so that a wrong result cannot set its own tolerance.
 
-use super::ordinary::{movable, ordinary, rounded_anew, way_to_ordinary};
+use super::ordinary::{movable, ordinary, rounded_anew, shaken, way_to_ordinary};
 use super::tolerance::{self, repeatable_noise};
 use crate::eval::Request;
 use crate::model::{Array, DType, Input, Rng, arrays};
@@ -289,14 +289,15 @@ impl<'s, 'a> Budget<'s, 'a> {
 
     /// Whether one suspect has dense jumps within a few ulps of `format`.
     fn jumps_within(&self, format: DType, suspect: Suspect, rng: &Rng) -> bool {
-        let at = |share| rounded_anew(&self.request.inputs, share, |_| false, &mut rng.clone());
+        let at = |share| shaken(&self.request.inputs, share, 1.0, &mut rng.clone());
         let sample = |share: f64| Some(self.sides.got(&at(share), &[suspect])?[0]);
-        let length = 2.0 * ULPS * format.epsilon();
+        let length = 4.0 * ULPS * format.epsilon();
         let tiny = (length / 4096.0).max(16.0 * self.format.epsilon());
         let least = tolerance::cancellation(self.format) * suspect.size;
-        // Noise at every step has jumps too, but no smooth stretch between them.
+        // Noise at every step has jumps too, but no smooth stretch between them. Kinks have larger ones.
         jumps::slope_between(&sample, 0.0, length, tiny)
-            .filter(|slope| (slope * tiny).abs() < suspect.gap() / 16.0)
-            .is_some_and(|slope| jumps::dense(&sample, slope, length, least).is_some())
+            .filter(|slope| (slope * tiny).abs() < suspect.gap().max(least) / 4.0)
+            .and_then(|slope| jumps::dense(&sample, slope, length, least))
+            .is_some_and(|jump| jump <= length * suspect.size && suspect.gap() <= 16.0 * jump)
     }
 }

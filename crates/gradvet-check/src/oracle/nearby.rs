@@ -86,7 +86,12 @@ impl Nearby<'_, '_> {
             return Ruling::Unresolved(Unresolved::Noisy);
         }
         let shape = smoothness(point, self.of.weights, self.rng);
-        if shape == Smoothness::Jump || (!scatters && self.diverges(&window)) {
+        // The few bits of a direction leave some of many ties unbroken.
+        let (line, epsilon) = (self.line, point.format.epsilon());
+        let rise = line.rise(&parted(point, epsilon, 1.0, self.rng));
+        let jumps =
+            rise.is_some_and(|it| it.abs() > epsilon.cbrt() * (line.height + line.identity()));
+        if jumps || shape == Smoothness::Jump || (!scatters && self.diverges(&window)) {
             return Ruling::Unresolved(Unresolved::Singular);
         }
         // A median is smooth along every line through a tie, so the lack of a kink proves nothing.
@@ -139,9 +144,13 @@ impl Nearby<'_, '_> {
         let mut pieces: Vec<f64> = (0..MANY_POINTS).map(|_| self.near(point, 1.0)).collect();
         pieces.retain(|it| it.is_finite());
         // Pieces that lack even the slopes along the line are too few to rule anything out.
-        let is_side =
-            |it: &f64| ((it - window.slope).abs() - window.kink).abs() <= close + window.error;
-        let is_reached = !pieces.iter().any(is_side) || pieces.iter().copied().any(reaches);
+        let sides = [window.slope - window.kink, window.slope + window.kink];
+        let lacks = |side: &f64| {
+            pieces
+                .iter()
+                .all(|it| (it - side).abs() > close + window.error)
+        };
+        let is_reached = sides.iter().any(lacks) || pieces.iter().copied().any(reaches);
         pieces.sort_by(f64::total_cmp);
         pieces.dedup_by(|high, low| *high - *low <= close);
         // Among many ties few points reach it. The half that climbs more holds the steepest piece.

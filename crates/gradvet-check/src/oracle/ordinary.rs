@@ -40,6 +40,8 @@ pub(super) fn movable(inputs: &[Input]) -> Vec<Input> {
 pub(super) fn way_to_ordinary(inputs: &[Input], rng: &mut Rng) -> impl Iterator<Item = Vec<Array>> {
     const MOST_ALONE: usize = 4;
     const LARGE: f64 = 2.0;
+    /// The way starts no further out: some functions take as many steps as their argument is large.
+    const FAR: f64 = 1e6;
     let (end, salt) = (ordinary(inputs, |_| 1.0, rng), rng.bits());
     let size = |it: &Input| f64::from(it.array.dtype().is_differentiable()) * it.array.largest();
     let sizes: Vec<f64> = inputs.iter().map(size).collect();
@@ -53,9 +55,9 @@ pub(super) fn way_to_ordinary(inputs: &[Input], rng: &mut Rng) -> impl Iterator<
     let between = move |share: f64| {
         let towards = |(input, end): (&Input, &Array)| {
             let end = end.values();
-            elementwise(input, |at, x| match x {
+            elementwise(input, |at, x| match x.clamp(-FAR, FAR) {
                 0.0 => share * end[at],
-                _ => x * (end[at] / x).powf(share),
+                x => x * (end[at] / x).powf(share),
             })
         };
         inputs.iter().zip(&end).map(towards).collect()
