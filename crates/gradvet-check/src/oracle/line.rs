@@ -120,8 +120,7 @@ impl<'p, 'a> Line<'p, 'a> {
         // The steps are spread evenly, but lie on no lattice.
         let sample = |number: usize| {
             let position = ((number / 2) as f64 + rng.uniform(0.4, 1.0)) / SIDE as f64;
-            let (taken, rise) =
-                self.sample(width * if number % 2 == 0 { position } else { -position })?;
+            let (taken, rise) = self.sample(width * [position, -position][number % 2])?;
             Some((taken / width, rise))
         };
         let samples: Vec<_> =
