@@ -228,10 +228,7 @@ pub(super) fn as_accurate(request: &Request<'_>) -> Judgement {
     else {
         return Judgement::Outside;
     };
-    let wide: Vec<Array> = point
-        .iter()
-        .map(|array| array.widened(DType::F64))
-        .collect();
+    let wide = arrays(&request.widened(DType::F64).inputs);
     let (Ok(got), Ok(own), Ok(exact)) = (
         request.view.eval(&point),
         counterpart.eval(&point),
@@ -249,11 +246,8 @@ pub(super) fn as_accurate(request: &Request<'_>) -> Judgement {
             own[output].values(),
             exact[output].values(),
         );
-        let own_error = own
-            .iter()
-            .zip(right.iter())
-            .map(|(a, b)| (a - b).abs())
-            .fold(0.0, f64::max);
+        let errors = own.iter().zip(&*right).map(|(a, b)| (a - b).abs());
+        let own_error = errors.fold(0.0, f64::max);
         let usual = typical(&right);
         let allowed = |at: usize| {
             own_error + dtype.epsilon() * (right[at].abs() + usual).max(dtype.min_positive())

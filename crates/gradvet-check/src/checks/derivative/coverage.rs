@@ -95,14 +95,17 @@ impl Coverage {
 
     /// Counts a projection of this block alone.
     pub fn add_whole(&mut self, tested: Result<Residual, Unresolved>) {
-        tested
-            .iter()
-            .for_each(|it| self.add_shared(it, it.expected));
+        if let Ok(it) = &tested {
+            self.add_shared(it, it.expected);
+        }
         let kink = |it: Residual| it.at_kink.then_some(Unresolved::Kink);
-        let reason = tested
-            .map_or_else(Some, kink)
-            .filter(|it| *it != Unresolved::default());
-        self.obstacle = reason.unwrap_or(self.obstacle);
+        // A kink that was measured well is no jump, whatever a coarser test made of it.
+        if self.obstacle != Unresolved::Kink {
+            let reason = tested.map_or_else(Some, kink);
+            self.obstacle = reason
+                .filter(|it| *it != Unresolved::Noisy)
+                .unwrap_or(self.obstacle);
+        }
     }
 
     /// Counts a random projection, whose direction's shortest element in the block is `shortest`.
