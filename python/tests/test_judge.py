@@ -91,18 +91,24 @@ def test_an_input_that_cannot_be_judged_is_inconclusive(x):
     assert (report.ok, report.findings, report.verdicts["reverse"]) == (False, [], "inconclusive")
 
 
-@pytest.mark.parametrize("dtype", [F32, BF16])
-@pytest.mark.parametrize("fn", [lambda x: x.sort(-1).values, lambda x: x.float().quantile(0.3, -1)])
+def sort(x):
+    return x.sort(-1).values
+
+
+def quantile(x):
+    return x.float().quantile(0.3, -1)
+
+
+FALSE_ALARM = pytest.mark.xfail(reason="forward mode: among 25 ties, few points show a subgradient")
+
+
+@pytest.mark.parametrize(
+    ("fn", "dtype"),
+    [(sort, F32), (sort, BF16), pytest.param(quantile, F32, marks=FALSE_ALARM), (quantile, BF16)],
+)
 def test_ties_may_be_broken_otherwise_in_another_dtype_or_layout(fn, dtype):
     x = torch.randn(4, 50).to(dtype)
-    report = gradvet.check(fn, x, checks=["reverse", "layout"], isolate=False)
-    assert report.ok, report
-
-
-@pytest.mark.xfail(reason="a false alarm: among 25 ties, few points show the valid subgradient")
-def test_a_quantile_of_many_ties_in_forward_mode():
-    x = torch.randn(4, 50)
-    report = gradvet.check(lambda x: x.quantile(0.3, -1), x, checks=["forward"], isolate=False)
+    report = gradvet.check(fn, x, checks=["reverse", "forward", "layout"], isolate=False)
     assert report.ok, report
 
 
