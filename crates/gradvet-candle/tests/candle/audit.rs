@@ -179,8 +179,10 @@ fn right_operators_raise_no_alarm() {
     assert!(tests.len() > 5 * ops.len());
     for test in tests {
         let outcome = suite.run(&test).unwrap();
-        // A sample of `abs` or `relu` lies on the kink, where there is no second derivative.
-        let is_kinked = test.check == Check::SecondOrder && outcome.to_string().contains("jumps");
+        // Some samples of `floor` or `abs` lie on a jump or a kink, where nothing can be judged.
+        let is_kinked = ["jumps", "has a kink"]
+            .iter()
+            .any(|it| outcome.to_string().contains(it));
         assert!(
             matches!(outcome.verdict, Verdict::Pass | Verdict::Unsupported)
                 || (is_kinked && outcome.verdict == Verdict::Inconclusive),
