@@ -141,10 +141,14 @@ def test_cancellation_where_a_function_saturates_is_no_fault(only):
     assert report.ok, report
 
 
+STATIONARY = pytest.mark.xfail(reason="a false alarm: a flat derivative shows no rounding jumps")
+
+
+@pytest.mark.parametrize("explore", [False, pytest.param(True, marks=STATIONARY)])
 @pytest.mark.parametrize(("given", "kept"), [(F64, F32), (F32, BF16)])
-def test_activations_may_be_kept_in_a_narrower_format(given, kept):
+def test_activations_may_be_kept_in_a_narrower_format(given, kept, explore):
     fn = operator(torch.sin, lambda g, x: g * x.cos().to(kept).to(x.dtype))
-    report = reverse(fn, torch.randn(12, dtype=given), isolate=False)
+    report = reverse(fn, torch.randn(12, dtype=given), explore=explore, isolate=False, budget=20)
     assert report.ok, report
 
 
