@@ -12,11 +12,14 @@ from typing import TYPE_CHECKING
 __all__ = [
     "Entry",
     "Finding",
+    "InputResult",
     "Report",
     "Result",
     "Skipped",
     "assert_gradients",
+    "assert_model",
     "check",
+    "check_model",
     "special",
 ]
 
@@ -25,13 +28,15 @@ if TYPE_CHECKING:
     from gradvet import torch as torch
     from gradvet._check import assert_gradients, check
     from gradvet._function import Skipped
-    from gradvet._report import Entry, Finding, Report, Result
+    from gradvet._report import Entry, Finding, InputResult, Report, Result
+    from gradvet._training.check import assert_model, check_model
 
     __version__: str = _native.VERSION
 else:
     _HOMES = {
         **dict.fromkeys(["assert_gradients", "check"], "_check"),
-        **dict.fromkeys(["Entry", "Finding", "Report", "Result"], "_report"),
+        **dict.fromkeys(["Entry", "Finding", "InputResult", "Report", "Result"], "_report"),
+        **dict.fromkeys(["assert_model", "check_model"], "_training.check"),
         "Skipped": "_function",
     }
 

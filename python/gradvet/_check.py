@@ -1,21 +1,12 @@
 """`check` and `assert_gradients`."""
 
-import math
-import numbers
-import operator
-import sys
-import time
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from gradvet import _last_words, _native
-from gradvet._adapters import adapter, library_of
-from gradvet._call import Call
-from gradvet._function import Options
-from gradvet._isolation.supervisor import Supervisor
-from gradvet._progress import Progress
-from gradvet._report import Report, read_report
-from gradvet._warnings import filters_kept, quiet
+from gradvet._checking import check_function
+from gradvet._options import deadline_of, make_call, make_options, require_switches
+from gradvet._report import Report
+from gradvet._training.locations import located
 
 
 def check(
@@ -68,34 +59,10 @@ def check(
     options = make_options(checks, order, explore, thorough, seed)
     if reference is not None and not callable(reference):
         raise TypeError(f"`reference` must be callable, but it is a {type(reference).__name__}")
-    deadline = _deadline(budget)
-    for name, switch in [("isolate", isolate), ("progress", progress)]:
-        if switch not in (None, True, False):
-            raise ValueError(f"`{name}` must be True, False or None, but it is {switch!r}")
-    # An adapter imports parts of its library, and some of those add filters.
-    with filters_kept:
-        library = library_of(call)
-        make_subject = adapter(library).subject
-    supervisor = Supervisor(library, call, reference, options, isolate)
-    with (
-        Progress(progress) as line,
-        filters_kept,
-        make_subject(call, reference) as subject,
-        quiet(),
-        supervisor.guarding(subject) as (function, trusted),
-    ):
-        if deadline is not None:
-            options = options._replace(budget=max(deadline - time.monotonic(), 0.0))
-        fields, interrupt = _native.check(
-            function, subject.inputs, options, trusted, line.show, _last_words.descriptor()
-        )
-    skipped = [*subject.skipped, *supervisor.skipped]
-    report = read_report(fields, subject.origin, skipped)
-    if interrupt is not None:
-        print(report, file=sys.stderr)
-        interrupt.report = report  # type: ignore[attr-defined]
-        raise interrupt
-    return report
+    deadline = deadline_of(budget)
+    require_switches(isolate=isolate, progress=progress)
+    report = check_function(call, options, deadline, isolate, progress, reference)
+    return located(report, call, options, deadline, isolate)
 
 
 def assert_gradients(
@@ -131,37 +98,3 @@ def assert_gradients(
     if not report.ok:
         raise AssertionError(f"\n{report}")
     return report
-
-
-def make_call(fn: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any] | None) -> Call:
-    """The call, if its parts are of the right kinds."""
-    if isinstance(fn, type) and hasattr(fn, "setup_context"):
-        fn = fn.apply  # type: ignore[attr-defined]
-    if not callable(fn):
-        raise TypeError(f"the first argument must be callable, but it is a {type(fn).__name__}")
-    if kwargs is not None and not isinstance(kwargs, Mapping):
-        raise TypeError(f"`kwargs` must be a dict, but it is a {type(kwargs).__name__}")
-    return Call(fn, args, dict(kwargs or {}))
-
-
-def make_options(
-    checks: Iterable[str] | None, order: int, explore: bool, thorough: bool, seed: int
-) -> Options:
-    """The options, if they are of the right kinds. The checker looks at what they mean."""
-    if order not in (1, 2, 3):
-        raise ValueError(f"`order` must be 1, 2 or 3, but it is {order!r}")
-    if not hasattr(seed, "__index__") or not 0 <= seed < 2**64:
-        raise ValueError(f"`seed` must be an integer from 0 to 2**64 - 1, but it is {seed!r}")
-    names = None if checks is None else [checks] if isinstance(checks, str) else list(checks)
-    if names is not None and not (names and all(isinstance(name, str) for name in names)):
-        raise ValueError(f'`checks` must list names, such as ["reverse"], but it is {checks!r}')
-    return Options(names, int(order), bool(explore), bool(thorough), operator.index(seed))
-
-
-def _deadline(budget: object) -> float | None:
-    """When the budget ends, on the clock of `time.monotonic`."""
-    if budget is None or budget == math.inf:
-        return None
-    if isinstance(budget, bool) or not isinstance(budget, numbers.Real) or not float(budget) > 0:
-        raise ValueError(f"`budget` must be a positive number of seconds, but it is {budget!r}")
-    return time.monotonic() + float(budget)

@@ -5,6 +5,7 @@ from typing import Any, final
 from numpy.typing import NDArray
 
 from gradvet._function import Function, Input, Options
+from gradvet._training.step import Step
 
 VERSION: str
 
@@ -41,6 +42,10 @@ class Channel:
     def receive(self, waiting: Callable[[], None] | None = None) -> tuple[bytes, list[Array]]: ...
 
 @final
+class Stored:
+    def json(self) -> str: ...
+
+@final
 class Suite:
     def __new__(cls, library: str, seed: int, expect: str | PathLike[str] | None) -> Suite: ...
     def tests(
@@ -57,6 +62,9 @@ def check(
     progress: Callable[[str, int], None],
     descriptor: int,
 ) -> tuple[dict[str, Any], KeyboardInterrupt | None]: ...
+def check_step(
+    step: Step, options: Options, progress: Callable[[str, int], None]
+) -> tuple[str, KeyboardInterrupt | None]: ...
 def compare(
     function: Function, given: Sequence[Input], options: Options, counterpart: Function, check: str
 ) -> str: ...

@@ -1,5 +1,6 @@
 """Finds the objects that other objects hold, and those that functions capture."""
 
+import dis
 import functools
 import io
 import socket
@@ -134,7 +135,7 @@ def _code_tables(value: Any) -> list[Table]:
         return [] if is_installed(value.__module__) else [ClassAttributes(value)]
     if not isinstance(value, FunctionType) or is_installed(value.__globals__.get("__name__")):
         return []
-    names = list(dict.fromkeys(global_names(value.__code__)))
+    names = list(dict.fromkeys(_names(value.__code__)))
     own = variables(value)
     modules = (held for held in own.items().values() if type(held) is ModuleType)
     imported = [Variables(vars(m), names, {}) for m in modules if not is_installed(m.__name__)]
@@ -159,19 +160,27 @@ def _code_parts(path: str, value: Any) -> Iterable[Root]:
     return [] if is_installed(kind.__module__) else [(path, kind)]
 
 
-def global_names(code: CodeType) -> Iterator[str]:
-    """The names that `code` and the functions within it may look up as globals."""
+def _names(code: CodeType) -> Iterator[str]:
+    """The globals and the attributes that `code` and the functions within it use."""
     yield from code.co_names
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from global_names(constant)
+            yield from _names(constant)
+
+
+@functools.lru_cache(maxsize=4096)
+def _global_names(code: CodeType) -> list[str]:
+    """The globals among those. `self.model` is not the global `model`."""
+    own = (it for it in dis.get_instructions(code) if it.opname.endswith(("_GLOBAL", "_NAME")))
+    inner = (constant for constant in code.co_consts if isinstance(constant, CodeType))
+    return [*(it.argval for it in own), *(name for it in inner for name in _global_names(it))]
 
 
 def variables(function: FunctionType) -> Variables:
     """The globals and the variables of enclosing functions that `function` uses."""
     code = function.__code__
     cells = dict(zip(code.co_freevars, function.__closure__ or (), strict=True))
-    return Variables(function.__globals__, global_names(code), cells)
+    return Variables(function.__globals__, _global_names(code), cells)
 
 
 @functools.cache

@@ -1,20 +1,19 @@
 """What a check returns."""
 
-import html
+import json
+import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
+from gradvet import _html
 from gradvet._arrays import to_numpy
 from gradvet._function import Skipped
 
 Origin = Callable[[Mapping[str, Any]], str]
 """Writes the script for a finding, from the fields that the checker gave it."""
-
-_COLOURS = {"pass": "#1a7f37", "fail": "#d1242f", "error": "#d1242f"}
-_LEFT = 'style="text-align:left;vertical-align:top"'
 
 
 class Entry(NamedTuple):
@@ -26,6 +25,20 @@ class Entry(NamedTuple):
     expected: float
     uncertainty: float
     """How far the right value may be from `expected`."""
+
+
+@dataclass(frozen=True)
+class InputResult:
+    """The verdict on the gradient of one input or parameter."""
+
+    verdict: str
+    """"pass", "fail", "error" or "inconclusive"."""
+    resolution: float | None
+    """If it passed, the smallest relative error that would have been caught."""
+    error: float | None
+    """In a model, the gradient's relative error: rounding if it passed, and an estimate if not."""
+    note: str | None
+    """Why it has no resolution, such as "unused", "zero" or "no gradient"."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,6 +62,12 @@ class Finding:
         """The inputs that show the fault, by path, and then the cotangents and tangents."""
         return {name: to_numpy(array) for name, array, _ in self._fields["inputs"]}
 
+    @property
+    def location(self) -> str | None:
+        """In a model: the module's path, and the custom function with its file and line."""
+        location: str | None = self._fields.get("location")
+        return location
+
     def script(self) -> str:
         """A Python script that shows the fault without gradvet, for a bug report."""
         return self._origin(self._fields)
@@ -57,7 +76,7 @@ class Finding:
         return str(self._fields["text"])
 
     def _repr_html_(self) -> str:
-        return f'<pre style="white-space:pre-wrap">{html.escape(str(self))}</pre>'
+        return _html.preformatted(str(self))
 
 
 @dataclass(frozen=True)
@@ -87,6 +106,9 @@ class Report:
     """What was not judged, by name, with the reason."""
     partial: bool = False
     """Whether the budget or Ctrl-C cut the check short."""
+    inputs: Mapping[str, InputResult] = field(default_factory=dict)
+    """The verdict on each input and parameter, by name."""
+    _stored: Any = None
 
     @property
     def findings(self) -> list[Finding]:
@@ -110,34 +132,18 @@ class Report:
     def __repr__(self) -> str:
         return self._text
 
+    def to_json(self) -> str:
+        """The whole report as JSON, for CI."""
+        stored = json.loads(self._stored.json())
+        skipped = [{"name": each.name, "reason": each.reason} for each in self.skipped]
+        return json.dumps({"ok": self.ok, **stored, "partial": self.partial, "skipped": skipped})
+
+    def to_html(self) -> str:
+        """The report as one web page, which needs no other file."""
+        return _html.page(self)
+
     def _repr_html_(self) -> str:
-        columns = ("Check", "Verdict", "Resolution", "Notes")
-        head = "".join(f"<th {_LEFT}>{column}</th>" for column in columns)
-        rows = "".join([*map(_row, self.results), *map(_skipped_row, self.skipped)])
-        summary = html.escape(self._text.splitlines()[-1])
-        findings = "".join(finding._repr_html_() for finding in self.findings)
-        return f"<div><p><b>{summary}</b></p><table><tr>{head}</tr>{rows}</table>{findings}</div>"
-
-
-def _row(result: Result) -> str:
-    colour = _COLOURS.get(result.verdict, "inherit")
-    cells = [
-        result.check,
-        f'<b style="color:{colour}">{result.verdict}</b>',
-        "" if result.resolution is None else f"{result.resolution:.0e}",
-        "<br>".join(map(html.escape, result.notes)),
-    ]
-    return _table_row(cells)
-
-
-def _skipped_row(skipped: Skipped) -> str:
-    colour = _COLOURS["fail"] if skipped.requires_gradient else "inherit"
-    verdict = f'<b style="color:{colour}">skipped</b>'
-    return _table_row([html.escape(skipped.name), verdict, "", html.escape(skipped.reason)])
-
-
-def _table_row(cells: Iterable[str]) -> str:
-    return "<tr>" + "".join(f"<td {_LEFT}>{cell}</td>" for cell in cells) + "</tr>"
+        return _html.fragment(self)
 
 
 def read_report(
@@ -165,7 +171,23 @@ def read_report(
     results = [result(each) for each in fields["results"]]
     not_run = [Skipped(name, reason, False) for name, reason in fields["skipped"]]
     ok, text = fields["ok"] and not unjudged, "\n".join([*lines, summary])
-    return Report(ok, results, text, not_run + left_out, fields["partial"])
+    inputs = {name: InputResult(*rest) for name, *rest in fields["inputs"]}
+    every = not_run + left_out
+    return Report(ok, results, text, every, fields["partial"], inputs, fields["stored"])
+
+
+def revised(report: Report, fields: Mapping[str, Any]) -> Report:
+    """`report`, which is whole and has a finding, as the native module now describes it."""
+    return read_report(fields, report.findings[0]._origin, report.skipped)
+
+
+def delivered(report: Report, interrupt: KeyboardInterrupt | None) -> Report:
+    """`report`, unless Ctrl-C cut it short. It is then printed, and raised with the interrupt."""
+    if interrupt is not None:
+        print(report, file=sys.stderr)
+        interrupt.report = report  # type: ignore[attr-defined]
+        raise interrupt
+    return report
 
 
 def _some(names: Sequence[str]) -> str:

@@ -23,6 +23,9 @@ mod report;
 
 mod checker;
 
+#[doc(hidden)]
+pub mod training;
+
 pub mod adapter;
 
 pub use checker::Checker;
@@ -30,6 +33,6 @@ pub use checker::Checker;
 pub use eval::catch_panic;
 pub use model::{
     Array, ArrayError, Audience, Backward, Buffer, CallError, Cause, Check, CheckResult, Claim,
-    Comparison, DType, Entry, Error, Finding, Function, GradcheckOptions, Input, Layout, Options,
+    Comparison, DType, Entry, Error, Finding, Function, GradcheckOptions, Input, InputResult, Layout, Options,
     Outputs, Probe, Report, Rng, Skipped, Structure, Transform, UnknownName, Verdict, ViewSteps,
 };

@@ -4,7 +4,7 @@ use crate::checks::{self, Checked, Plan};
 use crate::diagnose::diagnose;
 use crate::eval::Stop;
 use crate::minimize::shrink;
-use crate::model::{Audience, Check, CheckResult, Claim, Mode, Report, Skipped, Verdict};
+use crate::model::{Audience, Check, CheckResult, Claim, InputResult, Mode, Report, Skipped, Verdict};
 
 /// Runs `checks`, which are in order. Reverse mode at the given input comes first.
 pub(crate) fn run(plan: &Plan<'_>, checks: &[Check]) -> Report {
@@ -50,7 +50,11 @@ pub(crate) fn run(plan: &Plan<'_>, checks: &[Check]) -> Report {
                         .filter(|_| check.is_derivative())
                         .map(|it| Mode::of_each(&it.transforms)),
                 );
-                report.results.push(conclude(plan, checked, false));
+                let inputs = is_first_order(&check).then(|| input_results(plan, &checked));
+                report.results.push(CheckResult {
+                    inputs: inputs.unwrap_or_default(),
+                    ..conclude(plan, checked, false)
+                });
             }
         }
         let cause = stop.map(|stop| {
@@ -86,6 +90,20 @@ pub(crate) fn run(plan: &Plan<'_>, checks: &[Check]) -> Report {
     report.partial = session.stop().is_some();
     report.results.sort_by_key(|result| result.check);
     report
+}
+
+/// The verdict on every differentiated input. A fault that names none counts against them all.
+fn input_results(plan: &Plan<'_>, checked: &Checked<'_>) -> Vec<InputResult> {
+    let result = |&at: &usize| {
+        let (name, judged) = (&plan.given.inputs[at].name, &checked.result.inputs);
+        let mut faults = checked.faults.iter().map(|it| &it.fault);
+        let fault = faults.find(|it| it.input.is_none_or(|input| input.0 == at));
+        let verdict = fault.map_or(Verdict::Inconclusive, |it| it.finding.verdict);
+        let passed = judged.iter().find(|it| it.name == *name && fault.is_none());
+        passed.cloned().unwrap_or_else(|| InputResult::new(name, verdict))
+    };
+    let is_supported = checked.result.verdict != Verdict::Unsupported;
+    plan.given.wrt.iter().filter(|_| is_supported).map(result).collect()
 }
 
 /// The result of a check, with its faults shrunk and diagnosed.

@@ -5,7 +5,7 @@ use crate::function::{Interruption, PythonFunction};
 use crate::last_words::Announced;
 use crate::report::describe;
 use crate::suite::parse_all;
-use gradvet_check::{Audience, Check, Checker, Error, GradcheckOptions, Input, Options};
+use gradvet_check::{Audience, Check, Checker, Error, GradcheckOptions, Input, Options, Report};
 use pyo3::exceptions::{PyKeyboardInterrupt, PyRuntimeError};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -40,7 +40,7 @@ pub struct GivenOptions {
 }
 
 impl GivenOptions {
-    fn parse(self) -> PyResult<Options> {
+    pub fn parse(self) -> PyResult<Options> {
         let mut options = Options::new()
             .audience(Audience::Python)
             .order(self.order)
@@ -97,7 +97,16 @@ pub fn check<'py>(
     if let Some(reference) = &reference {
         checker = checker.reference(reference);
     }
-    let report = checker.run_until_interrupted();
+    let (report, interrupt) = ended(py, checker.run_until_interrupted(), &interruption)?;
+    Ok((describe(py, report)?, interrupt))
+}
+
+/// The report and the `KeyboardInterrupt` that cut it short, or the exception in its place.
+pub fn ended(
+    py: Python<'_>,
+    report: Result<Report, Error>,
+    interruption: &Interruption,
+) -> PyResult<(Report, Option<PyErr>)> {
     // Ctrl-C may have come after the last call.
     let interrupt = match py.check_signals().and(interruption.raise()) {
         Err(error) if report.is_ok() && error.is_instance_of::<PyKeyboardInterrupt>(py) => {
@@ -105,7 +114,7 @@ pub fn check<'py>(
         }
         outcome => outcome.map(|()| None)?,
     };
-    Ok((describe(py, &finish(report, &interruption)?)?, interrupt))
+    Ok((finish(report, interruption)?, interrupt))
 }
 
 /// Checks that `function` gives what `counterpart` gives, and files the result under `check`.
@@ -145,7 +154,7 @@ pub fn gradcheck<'py>(
         1 => checker.gradcheck(&options),
         _ => checker.gradgradcheck(&options),
     };
-    describe(py, &finish(report, &interruption)?)
+    describe(py, finish(report, &interruption)?)
 }
 
 fn gradcheck_options(flags: &Bound<'_, PyDict>) -> PyResult<GradcheckOptions> {

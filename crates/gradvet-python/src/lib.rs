@@ -13,6 +13,7 @@ mod library;
 mod report;
 mod special;
 mod suite;
+mod training;
 
 /// A check allocates and frees the same large arrays over and over. The system's allocator hands
 /// their pages back each time, and faulting them in again costs as much as the arithmetic.
@@ -31,11 +32,13 @@ mod _native {
     #[pymodule_export]
     use crate::function::{Crashed, Halt, Malformed, Raised, Unsupported};
     #[pymodule_export]
-    use crate::report::read_report;
+    use crate::report::{Stored, read_report};
     #[pymodule_export]
     use crate::special::{special_binary, special_unary};
     #[pymodule_export]
     use crate::suite::{Suite, main};
+    #[pymodule_export]
+    use crate::training::check_step;
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -13,23 +13,38 @@ macro_rules! dict {
     }};
 }
 
+/// A report that is written as JSON only on request, since its findings may hold large arrays.
+#[pyclass(frozen, module = "gradvet._native")]
+pub struct Stored(Report);
+
+#[pymethods]
+impl Stored {
+    fn json(&self) -> PyResult<String> {
+        serde_json::to_string(&self.0).map_err(value_error)
+    }
+}
+
 /// Everything in `report` that Python shows.
-pub fn describe<'py>(py: Python<'py>, report: &Report) -> PyResult<Bound<'py, PyDict>> {
+pub fn describe(py: Python<'_>, report: Report) -> PyResult<Bound<'_, PyDict>> {
     let results: PyResult<Vec<_>> = report.results.iter().map(|r| result(py, r)).collect();
     let skipped = report.skipped.iter().map(|it| (&it.name, &it.reason));
+    let inputs = report.inputs().iter();
+    let inputs = inputs.map(|it| (&it.name, it.verdict.name(), it.resolution, it.error, &it.note));
     dict!(py,
         "ok": report.ok(),
         "text": report.to_string(),
         "results": results?,
         "partial": report.partial,
         "skipped": skipped.collect::<Vec<_>>(),
+        "inputs": inputs.collect::<Vec<_>>(),
+        "stored": Stored(report),
     )
 }
 
 /// [`describe`], for a report that is stored as JSON.
 #[pyfunction]
 pub fn read_report<'py>(py: Python<'py>, stored: &str) -> PyResult<Bound<'py, PyDict>> {
-    describe(py, &serde_json::from_str(stored).map_err(value_error)?)
+    describe(py, serde_json::from_str(stored).map_err(value_error)?)
 }
 
 /// Inputs as the fields of `gradvet._function.Input`.
@@ -63,6 +78,7 @@ fn finding<'py>(py: Python<'py>, finding: &Finding) -> PyResult<Bound<'py, PyDic
         "message": &finding.message,
         "text": finding.to_string(),
         "advice": &finding.advice,
+        "location": &finding.location,
         "cause": cause.as_str(),
         "claim": claim.as_str(),
         "transforms": serde_json::to_string(&finding.transforms).map_err(value_error)?,

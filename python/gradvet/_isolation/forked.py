@@ -6,13 +6,13 @@ import gc
 import importlib
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from gradvet import _native
 from gradvet._call import Call
 from gradvet._function import Function
 from gradvet._isolation.service import detach, serve
-from gradvet._isolation.worker import Worker, socket_pair
+from gradvet._isolation.worker import Process, Worker, socket_pair
 
 _OMP_PAUSE_SOFT = 1
 
@@ -39,24 +39,33 @@ def fork(functions: Sequence[Function], watched: Sequence[Call]) -> Worker:
     # This imports PyTorch, which a check in JAX must not.
     from gradvet._isolation.effects import Effects
 
+    ours, theirs = socket_pair()
+
+    def live() -> None:
+        ours.close()
+        effects = Effects(watched).changed if watched else None
+        serve(_native.Channel(theirs.detach()), functions, effects)
+
+    with theirs:
+        return Worker(start(live), ours)
+
+
+def start(live: Callable[[], object]) -> Process:
+    """A child that calls `live`, and then ends."""
     _catch_up_on_imports()
     # Otherwise the child would hold a copy of what is buffered, and might write it too.
     for stream in (sys.stdout, sys.stderr):
         with contextlib.suppress(AttributeError, OSError, ValueError):
             stream.flush()
     keeps_threads = _release_threads()
-    ours, theirs = socket_pair()
-    with theirs:
-        pid = os.fork()
-        if pid == 0:
-            try:
-                ours.close()
-                _settle(keeps_threads)
-                effects = Effects(watched).changed if watched else None
-                serve(_native.Channel(theirs.detach()), functions, effects)
-            finally:
-                os._exit(1)
-    return Worker(_Child(pid), ours)
+    pid = os.fork()
+    if pid == 0:
+        try:
+            _settle(keeps_threads)
+            live()
+        finally:
+            os._exit(1)
+    return _Child(pid)
 
 
 def _catch_up_on_imports() -> None:

@@ -1,9 +1,7 @@
 """A worker that is a new interpreter. It takes seconds to start, and runs JAX and GPUs too."""
 
 import contextlib
-import os
 import pickle
-import subprocess
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -14,11 +12,9 @@ from gradvet._call import Call
 from gradvet._function import describe
 from gradvet._isolation import settings
 from gradvet._isolation.service import detach, serve
-from gradvet._isolation.worker import Worker, socket_pair
+from gradvet._isolation.worker import Worker, socket_pair, spawn
 from gradvet._native import Crashed, Halt
 from gradvet._warnings import quiet
-
-_PROGRAM = f"import sys; sys.path[:] = sys.argv[2:]; import {__name__} as worker; worker.main()"
 
 
 class Parcel:
@@ -42,18 +38,9 @@ class Parcel:
                 "`isolate=True` must send the function and its arguments to a new process, but "
                 f"they cannot be pickled: {describe(self._pickled)}"
             ) from self._pickled
-        # JAX would otherwise claim most of a GPU's memory, which this process has already.
-        environment = {**os.environ, "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
         ours, theirs = socket_pair()
         with theirs:
-            command = [sys.executable, "-u", "-c", _PROGRAM, str(theirs.fileno())]
-            process = subprocess.Popen(
-                [*command, *map(str, sys.path)],
-                stdin=subprocess.DEVNULL,
-                pass_fds=[theirs.fileno()],
-                env=environment,
-            )
-        worker = Worker(process, ours)
+            worker = Worker(spawn(__name__, theirs.fileno()), ours)
         with contextlib.ExitStack() as on_failure:
             on_failure.callback(worker.stop)
             try:

@@ -6,6 +6,8 @@ import os
 import pickle
 import signal
 import socket
+import subprocess
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Protocol
@@ -58,17 +60,12 @@ class Worker:
             self._channel.send(pickle.dumps(request), arrays, self._waiting)
             answer, outputs = self._channel.receive(self._waiting)
         except ConnectionError:
-            raise Crashed(_cause_of_death(self.stop())) from None
+            raise Crashed(cause_of_death(self.stop())) from None
         return pickle.loads(answer), outputs
 
     def stop(self) -> int:
         """Ends the worker and whatever it started, and gives its exit code."""
-        if self._process.poll() is None:
-            # It leads a group of its own, unless it has only just started.
-            for kill in (os.killpg, os.kill):
-                with contextlib.suppress(OSError):
-                    kill(self._process.pid, signal.SIGKILL)
-        return self._process.wait()
+        return stop(self._process)
 
     def _waiting(self) -> None:
         # Another child of this process may hold the worker's socket open after its death.
@@ -92,7 +89,29 @@ class Worker:
         return 0.0 if before is None else min(used - before, _TICK)
 
 
-def _cause_of_death(code: int) -> str:
+def stop(process: Process) -> int:
+    """Ends a process and whatever it started, and gives its exit code."""
+    if process.poll() is None:
+        # It leads a group of its own, unless it has only just started.
+        for kill in (os.killpg, os.kill):
+            with contextlib.suppress(OSError):
+                kill(process.pid, signal.SIGKILL)
+    return process.wait()
+
+
+def spawn(module: str, descriptor: int) -> Process:
+    """A new interpreter that calls `main` of `module`, with `descriptor` as its first argument."""
+    program = f"import sys; sys.path[:] = sys.argv[2:]; import {module} as worker; worker.main()"
+    # JAX would otherwise claim most of a GPU's memory, which this process has already.
+    environment = {**os.environ, "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+    command = [sys.executable, "-u", "-c", program, str(descriptor), *map(str, sys.path)]
+    return subprocess.Popen(
+        command, stdin=subprocess.DEVNULL, pass_fds=[descriptor], env=environment
+    )
+
+
+def cause_of_death(code: int) -> str:
+    """An exit code in words."""
     if code >= 0:
         return f"the process exited with code {code}"
     try:

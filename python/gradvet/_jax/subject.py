@@ -18,7 +18,7 @@ from gradvet._jax import placement
 from gradvet._jax.function import JaxFunction, Likeness, to_host
 from gradvet._jax.given import Given
 from gradvet._jax.host_limits import is_divisible, programs
-from gradvet._jax.kinds import is_floating, is_key, is_number, is_ref
+from gradvet._jax.kinds import is_floating, is_key, is_module, is_number, is_ref
 from gradvet._jax.leaves import Leaves
 from gradvet._jax.results import Results
 from gradvet._jax.script import Origin, Side
@@ -84,6 +84,20 @@ def takes_host_values(call: Call) -> bool:
     leaves = Leaves(call)
     found = any(is_floating(value) or is_number(value) for value in leaves.values)
     return found or bool(leaves.locked_away())
+
+
+def is_model(call: Call) -> bool:
+    """Whether a module is called."""
+    return is_module(call.fn)
+
+
+def parameter_sizes(call: Call) -> list[int]:
+    """The number of elements of each parameter, if a module is called."""
+    if not is_module(call.fn):
+        return []
+    leaves = Leaves(call)
+    own = (leaves.values[index] for index in leaves.own if index not in leaves.state)
+    return [value.size for value in own if is_floating(value)]
 
 
 class Subject(JaxFunction):

@@ -355,3 +355,14 @@ class Subject(TorchFunction):
 
 def _widest(widened: Mapping[torch.dtype, torch.dtype]) -> torch.dtype | None:
     return max((dtype.to_real() for dtype in widened), key=lambda d: d.itemsize, default=None)
+
+
+def parameter_sizes(call: Call) -> list[int]:
+    """The number of elements of each trainable parameter, if a module is called."""
+    parameters = call.owner.parameters() if isinstance(call.owner, nn.Module) else ()
+    return [p.numel() for p in parameters if p.requires_grad and not nn.parameter.is_lazy(p)]
+
+
+def is_model(call: Call) -> bool:
+    """Whether a module is called."""
+    return isinstance(call.owner, nn.Module)

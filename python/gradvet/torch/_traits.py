@@ -43,7 +43,7 @@ class Traits(TorchFunctionMode):
     def _note(self, func: Any) -> None:
         self.differentiates |= any(func is backward for backward in _BACKWARD)
         self.autocast = self.autocast or bool(autocast_devices())
-        self.compiled = self.compiled or (_compiler.is_loaded() and _is_under_compiler())
+        self.compiled = self.compiled or (_compiler.is_loaded() and is_under_compiler())
         takes_functions = isinstance(func, torch._ops.HigherOrderOperator)
         # `torch.func` sends every custom function through an operator of this kind.
         if self.compiled and takes_functions and func.name() != "custom_function_call":
@@ -56,7 +56,8 @@ class Traits(TorchFunctionMode):
         return _AUTOCAST if self.autocast and uses_functorch(stack, manner) else None
 
 
-def _is_under_compiler() -> bool:
+def is_under_compiler() -> bool:
+    """Whether the caller runs inside a function that `torch.compile` has wrapped."""
     frame = inspect.currentframe()
     while frame is not None and not _compiler.is_wrapper(frame):
         frame = frame.f_back

@@ -20,6 +20,8 @@ pub(crate) struct Evidence {
     /// A derivative that is zero, or only a subgradient, has none.
     pub resolution: Option<Resolution>,
     pub notes: Vec<String>,
+    /// Each input's name and resolution.
+    pub inputs: Vec<(String, Option<Resolution>)>,
 }
 
 /// The errors in a block of the Jacobian that would have been caught.

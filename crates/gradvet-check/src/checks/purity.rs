@@ -102,7 +102,7 @@ fn repeat(
         Number::short(spread, 1)
     );
     Judgement::Agreed(Evidence {
-        resolution: None,
         notes: (spread > 0.0).then_some(note).into_iter().collect(),
+        ..Evidence::default()
     })
 }

@@ -3,7 +3,7 @@
 use super::judgement::{Fault, Judgement, Resolution};
 use super::recipe::Recipe;
 use crate::eval::Call;
-use crate::model::{Check, CheckResult, Finding, Number, Verdict};
+use crate::model::{Check, CheckResult, Finding, InputResult, Number, Verdict};
 
 /// A fault, with the recipe and the point that showed it.
 pub(crate) struct Found<'a> {
@@ -43,6 +43,12 @@ impl<'a> Tally<'a> {
         match judgement {
             Judgement::Agreed(evidence) => {
                 self.agreed = true;
+                let first_order = self.result.check <= Check::Forward;
+                for (name, it) in evidence.inputs.iter().filter(|_| first_order) {
+                    let mut input = InputResult::new(name, Verdict::Pass);
+                    input.resolution = it.map(|it| it.general().unwrap_or(it.shared));
+                    self.result.inputs.push(input);
+                }
                 evidence.notes.into_iter().for_each(|note| self.note(note));
                 evidence
                     .resolution
@@ -120,7 +126,10 @@ impl<'a> Tally<'a> {
         // A wrong answer matters more than an error.
         faults.sort_by_key(|it| std::cmp::Reverse(it.fault.finding.verdict));
         if let Some(worst) = faults.first() {
-            result = CheckResult::new(result.check, worst.fault.finding.verdict);
+            result = CheckResult {
+                inputs: result.inputs,
+                ..CheckResult::new(result.check, worst.fault.finding.verdict)
+            };
         } else if self.agreed {
             result.verdict = Verdict::Pass;
         } else if let Some(reason) = self.unsupported {

@@ -44,6 +44,9 @@ pub struct Finding {
     /// What the evidence suggests, and what to try: a sentence or two each.
     #[serde(default)]
     pub advice: Vec<String>,
+    /// In a model: the module's path, and the custom function with its file and line.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub location: Option<String>,
 }
 
 /// What a finding's call should have given.
@@ -150,6 +153,8 @@ pub enum Cause {
     InvalidSubgradient,
     /// The library fails in the same way on a function that is known to be right.
     Library,
+    /// The backward pass draws other random numbers than the forward pass did.
+    OtherRandomNumbers,
 }
 
 impl Finding {
@@ -173,6 +178,18 @@ impl Finding {
             comparison: None,
             cause: None,
             advice: Vec::new(),
+            location: None,
+        }
+    }
+
+    /// It without the inputs that take more than a line, such as a layer's weights.
+    pub(super) fn in_brief(&self) -> Self {
+        const WIDTH: usize = 100;
+        const MOST_INPUTS: usize = 4;
+        let fits = |input: &&Input| input.array.to_string().len() <= WIDTH;
+        Self {
+            inputs: self.inputs.iter().filter(fits).take(MOST_INPUTS).cloned().collect(),
+            ..self.clone()
         }
     }
 
@@ -200,6 +217,9 @@ impl fmt::Display for Finding {
         let mut dtypes = self.inputs.iter().map(|input| input.array.dtype());
         if let Some(dtype) = dtypes.find(|dtype| dtype.is_differentiable()) {
             write!(f, "  {dtype}")?;
+        }
+        if let Some(location) = &self.location {
+            write!(f, "  in {location}")?;
         }
         self.lines()
             .iter()

@@ -1,7 +1,9 @@
 //! What a check returns: a verdict for each check, and the findings behind it.
 
 use super::finding::Finding;
+use super::input_result::InputResult;
 use super::print::Number;
+use super::tree;
 use super::verdict::{Check, Verdict};
 use serde::{Deserialize, Serialize};
 use std::fmt;
@@ -30,6 +32,9 @@ pub struct CheckResult {
     /// For a derivative, how many explored points could not be resolved.
     #[serde(default, skip_serializing_if = "is_default")]
     pub points_unresolved: usize,
+    /// For a first derivative, the verdict on each input and parameter.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub inputs: Vec<InputResult>,
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -47,6 +52,7 @@ impl CheckResult {
             notes: Vec::new(),
             points_judged: 0,
             points_unresolved: 0,
+            inputs: Vec::new(),
         }
     }
 
@@ -91,6 +97,9 @@ pub struct Report {
     /// What was not judged.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub skipped: Vec<Skipped>,
+    /// Whether it is on a whole model, and so prints the tree of its parameters.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) whole_model: bool,
 }
 
 impl FromIterator<CheckResult> for Report {
@@ -99,6 +108,7 @@ impl FromIterator<CheckResult> for Report {
             results: results.into_iter().collect(),
             partial: false,
             skipped: Vec::new(),
+            whole_model: false,
         }
     }
 }
@@ -134,6 +144,12 @@ impl Report {
         self.result(check).map(|result| result.verdict)
     }
 
+    /// The verdict on each input and parameter, from `reverse` or else from `forward`.
+    pub fn inputs(&self) -> &[InputResult] {
+        let mut lists = self.results.iter().map(|it| &it.inputs[..]);
+        lists.find(|it| !it.is_empty()).unwrap_or_default()
+    }
+
     /// Every finding of every check.
     pub fn findings(&self) -> impl Iterator<Item = &Finding> {
         self.results.iter().flat_map(|result| &result.findings)
@@ -142,8 +158,19 @@ impl Report {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for finding in self.findings() {
-            writeln!(f, "{finding}\n")?;
+        /// A model's report shows this many findings in full, so that it fits a screen.
+        const IN_FULL: usize = 2;
+        for (number, finding) in self.findings().enumerate() {
+            match &finding.location {
+                Some(location) if self.whole_model && number >= IN_FULL => {
+                    writeln!(f, "{}  in {location}", finding.verdict.name().to_uppercase())?
+                }
+                _ if self.whole_model => writeln!(f, "{}\n", finding.in_brief())?,
+                _ => writeln!(f, "{finding}\n")?,
+            }
+        }
+        if self.whole_model {
+            tree::write(f, self.inputs())?;
         }
         for result in &self.results {
             write!(f, "{:14}{}", result.check, result.verdict)?;

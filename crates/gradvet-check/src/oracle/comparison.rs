@@ -104,9 +104,9 @@ impl<'s, 'a> Pair<'s, 'a> {
         let terms = LazyCell::new(|| match self.is_derivative() {
             true => {
                 let seeds = inputs.skip(self.request.view.session.arity);
-                seeds
-                    .chain(expected.iter().map(Array::largest))
-                    .fold(0.0, f64::max)
+                // A wide side measures the terms, so no other output need stand in for them.
+                let others = expected.iter().filter(|_| self.wide.is_none());
+                seeds.chain(others.map(Array::largest)).fold(0.0, f64::max)
             }
             false => inputs.fold(0.0, f64::max).min(1.0),
         });
@@ -248,7 +248,7 @@ impl<'s, 'a> Pair<'s, 'a> {
             is_local &= stays_small;
         }
         // `1 + x` rounds a tiny `x` by an ulp of 1, and the derivative is that of the point it lands on.
-        if is_local && self.same_function && self.is_derivative() {
+        if (is_local || self.wide.is_some()) && self.same_function && self.is_derivative() {
             budget.conditioning(|inputs, share| shaken(inputs, share, 1.0, rng));
         }
         (budget, working)

@@ -72,6 +72,12 @@ impl<'p, 'a> Line<'p, 'a> {
         self.longest * largest(self.weights.iter().flatten())
     }
 
+    /// The size of the weighted outputs, or of weighted ones if that is more. A small result may
+    /// have been through a sum such as `1 + x`.
+    pub fn least_terms(&self) -> f64 {
+        self.height.max(largest(self.weights.iter().flatten()))
+    }
+
     /// The step that moves an element as far as a sum of all inputs can be large.
     pub fn largest_sum(&self) -> f64 {
         let sum = |it: &Array| it.values().iter().map(|x| largest([x])).sum::<f64>();

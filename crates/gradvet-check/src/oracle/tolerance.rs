@@ -42,3 +42,8 @@ pub(crate) fn underflow(format: DType) -> f64 {
 pub(crate) fn near_overflow(format: DType) -> f64 {
     format.max_value() / 16.0
 }
+
+/// An error of this many times the gaps hides in `draws` random projections once in 10,000 checks.
+pub(crate) fn margin(draws: usize) -> f64 {
+    0.8 * 1e4f64.powf(1.0 / draws as f64)
+}

@@ -5,7 +5,7 @@ use super::point::{Parts, Point, Projection, support};
 use super::residual::Residual;
 use super::tolerance::relative;
 use crate::model::{Array, Rng, mix, signed};
-use crate::numerics::Sum;
+use crate::numerics::{Sum, largest};
 
 /// Whether an analytic projection is 0 or nothing but rounding noise, as the gradient of a bias
 /// before a batch norm is: it changes by its own size when the seed is rounded anew.
@@ -23,7 +23,9 @@ pub(crate) fn is_rounding_noise(point: &Point<'_>, of: Projection<'_>, rng: &mut
         let size = first.iter().copied().collect::<Sum>().norm();
         let change = |it: Vec<f64>| it.iter().zip(&first).map(|(a, b)| a - b).collect::<Sum>();
         let mut changes = (0..ROUNDS).filter_map(|_| terms(rng.uniform(0.6, 1.0)).map(change));
-        size <= point.underflow(of) || changes.any(|it| 3.0 * it.norm() >= size)
+        // A race changes a derivative that is not zero too, but seldom by more than it is.
+        let share = [1.5, 0.33][usize::from(terms(1.0).as_ref() == Some(&first))];
+        size <= point.underflow(of) || changes.any(|it| it.norm() >= share * size)
     })
 }
 
@@ -33,26 +35,25 @@ pub(crate) fn is_flat(point: &Point<'_>, projection: Projection<'_>) -> bool {
 }
 
 /// Whether the values do not depend on the direction, given its careful test. They may change by
-/// mere rounding even far out. Otherwise the difference must be zero, with a bar that is nothing
-/// beside the values or a slope of 1, nor beside the slope far out unless they are exactly flat.
+/// mere rounding, which is no larger far out than nearby. Otherwise the difference must be zero,
+/// with a bar that is nothing beside the values, nor beside the slope far out unless they are flat.
 pub(crate) fn is_level(point: &Point<'_>, of: Projection<'_>, tested: Option<Residual>) -> bool {
     let uneven = |(at, u): (usize, &f64)| (u * signed(mix(at as u64))).abs();
     let one_sign = |part: &Vec<f64>| part.iter().enumerate().map(uneven).collect();
     let direction: Parts = of.direction.iter().map(one_sign).collect();
     let (line, format) = (Line::new(point, &direction, of.weights), point.value_format);
-    let (size, far) = (
-        line.height.max(line.identity()),
-        line.far_slope().unwrap_or(f64::MAX),
-    );
-    let roundings = 16.0 * format.epsilon() * size;
-    let is_zero = |it: Residual| {
-        let stays = it.expected == 0.0 || far <= 32.0 * it.error;
-        let bar = if stays {
-            roundings.max(relative(format) * size)
-        } else {
-            roundings.min(far / 1024.0)
-        };
-        it.expected.abs() <= it.error && it.error <= bar
+    let (size, epsilon) = (line.height.max(line.identity()), format.epsilon());
+    let reach = line.reach.min(line.limit);
+    let [near, far] = [epsilon.sqrt() / 3.0, 0.47].map(|most| {
+        let rises = [1.0, -0.9, 0.6, -0.3].map(|it| line.rise(&line.at(it * most * reach)));
+        largest(rises.iter().flatten())
+    });
+    let noise = (8.0 * near).clamp(2.0 * epsilon * line.height, 256.0 * epsilon * size);
+    let bar = |it: &Residual| match it.expected == 0.0 {
+        true => relative(format).max(16.0 * epsilon) * size,
+        false => (16.0 * epsilon * size).min(far / reach / 256.0),
     };
-    (!format.is_half() && far <= 64.0 * roundings) || tested.is_some_and(is_zero)
+    let is_zero = |it: Residual| it.expected.abs() <= it.error && it.error <= bar(&it);
+    // Values that scatter by a sixteenth of themselves are a wave that the format cannot follow.
+    far <= noise.min(line.least_terms() / 16.0) || tested.is_some_and(is_zero)
 }

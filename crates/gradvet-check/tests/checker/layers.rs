@@ -5,9 +5,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// Each layer may use only those before it.
-const LAYERS: [&str; 11] = [
+const LAYERS: [&str; 12] = [
     "model", "eval", "numerics", "oracle", "explore", "checks", "minimize", "diagnose", "report",
-    "checker", "adapter",
+    "checker", "training", "adapter",
 ];
 
 fn sources(folder: &Path) -> Vec<PathBuf> {

@@ -68,6 +68,11 @@ impl Mutation {
         }
     }
 
+    /// Whether the fault is another on each call.
+    pub fn is_random(&self) -> bool {
+        matches!(self.fault, Fault::Noise { keyed: Keyed::Call, .. })
+    }
+
     /// Applies the step at `index`, with the fault if it is the mutated one.
     pub fn apply(&self, index: usize, step: &Step, mut operands: Vec<Tensor>) -> Result<Tensor> {
         let spared = self.only_in.is_some_and(|only| only != operands[0].dtype());

@@ -3,15 +3,12 @@
 use crate::case::{Case, Twin};
 use crate::program::Takes;
 use crate::tensors::cast;
-use crate::truth::{BlockError, errors};
+use crate::truth::{BlockError, GROSS, errors, is_finite, is_no_subgradient};
 use crate::validity::kinks_meet;
 use gradvet::checking::adapter::Adapter;
 use gradvet::{CheckResult, Engine, Finding, Options, Report, Result, Tensor, Verdict};
 use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-
-/// A relative error that is a fault whatever the precision.
-const GROSS: f64 = 0.25;
 
 /// Words of the note by which a result limits its resolution to the shared part of an error.
 pub const SHARED_NOTE: &str = "that the entries share";
@@ -27,8 +24,8 @@ pub enum Score {
     /// A mutant passed, and its error is above the resolution only in negligible blocks.
     PassedNegligible,
     Inconclusive,
-    /// An unmutated program has findings only at explored points where its derivative is wrong.
-    WrongWhenExplored,
+    /// An unmutated program has findings only where its derivative is wrong.
+    ReallyWrong,
     /// A mutant passed with an error above the resolution.
     Miss,
     /// An unmutated program has a finding.
@@ -60,6 +57,8 @@ pub struct Pair {
 
 pub fn score(case: &Case) -> Result<Pair> {
     let unmutated = check(case, Twin::Unmutated, |result| match result.verdict {
+        // A tangent can overflow on its way, and the derivative then really is a NaN.
+        verdict if verdict.is_fault() && !is_finite(case)? => Ok(Score::ReallyWrong),
         verdict if verdict.is_fault() => score_alarm(case, &result.findings),
         Verdict::Pass => Ok(Score::Passed),
         _ => Ok(Score::Inconclusive),
@@ -155,7 +154,7 @@ fn score_alarm(case: &Case, findings: &[Finding]) -> Result<Score> {
     Ok(if findings.is_empty() {
         Score::FalseAlarm
     } else {
-        Score::WrongWhenExplored
+        Score::ReallyWrong
     })
 }
 
@@ -175,5 +174,7 @@ fn is_wrong_at(case: &Case, point: &[Tensor]) -> Result<bool> {
         Takes::Casts => cast(point, case.working)?,
         Takes::Any | Takes::Only => point.to_vec(),
     };
-    Ok(errors.iter().any(|error| error.size > GROSS) || kinks_meet(&case.program, &working)?)
+    Ok(errors.iter().any(|error| error.size > GROSS)
+        || kinks_meet(&case.program, &working)?
+        || is_no_subgradient(case, &working)?)
 }

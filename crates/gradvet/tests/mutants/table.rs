@@ -64,7 +64,7 @@ const COUNTS: [Column; 12] = [
     ("inconcl", |r| r.scores[0] == Score::Inconclusive),
     ("inconcl'", |r| r.scores[1] == Score::Inconclusive),
     ("above-twin", |r| r.above_twin),
-    ("explored", |r| r.scores[0] == Score::WrongWhenExplored),
+    ("wrong", |r| r.scores[0] == Score::ReallyWrong),
     ("MISS", |r| r.scores[1] == Score::Miss),
     ("ALARM", |r| r.scores[0] == Score::FalseAlarm),
     ("NO-REPORT", |r| r.scores.contains(&Score::NoReport)),
@@ -74,7 +74,7 @@ const LEGEND: &str = "\
 ' marks the mutants' column of a pair. The resolution is the median of the unmutated programs.
 below: passed with an error within the resolution; shared, negligible: passed by that exception
 above-twin: not caught, with an error above the resolution of the unmutated program
-explored: unmutated, with a finding at an explored point where the derivative is really wrong";
+wrong: unmutated, with a finding at a point where the derivative is really wrong";
 
 impl fmt::Display for Table {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

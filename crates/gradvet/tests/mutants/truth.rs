@@ -4,7 +4,11 @@
 use crate::case::{Case, Twin};
 use crate::tensors::{cast, format_of, with_entries};
 use crate::validity::cotangents;
+use gradvet::checking::Rng;
 use gradvet::{Check, DType, Result, Tensor, jvp, vjp};
+
+/// A relative error that is a fault whatever the precision.
+pub const GROSS: f64 = 0.25;
 
 /// A change of the outputs by fewer epsilons than this is lost in their rounding.
 const ROUNDINGS: f64 = 16.0;
@@ -20,8 +24,19 @@ pub struct BlockError {
     pub negligible: bool,
 }
 
-/// The error of `twin` at `inputs`, for each input.
+/// The error of `twin` at `inputs`, for each input. Of noise that each call draws anew, the median.
 pub fn errors(case: &Case, twin: Twin, inputs: &[Tensor]) -> Result<Vec<BlockError>> {
+    let count = if twin == Twin::Mutant && case.mutation.is_random() { 9 } else { 1 };
+    let draws = (0..count).map(|_| errors_of_one_draw(case, twin, inputs));
+    let mut draws = draws.collect::<Result<Vec<_>>>()?;
+    let median = |input: usize| {
+        draws.sort_by(|a, b| a[input].size.total_cmp(&b[input].size));
+        draws[count / 2][input]
+    };
+    Ok((0..inputs.len()).map(median).collect())
+}
+
+fn errors_of_one_draw(case: &Case, twin: Twin, inputs: &[Tensor]) -> Result<Vec<BlockError>> {
     let wide = cast(inputs, DType::F64)?;
     let exact = |x: &[Tensor]| Ok(case.program.outputs(&case.program.plain_results(x)?));
     let truth = jacobian(exact, &wide, case.mode)?;
@@ -39,31 +54,66 @@ pub fn errors(case: &Case, twin: Twin, inputs: &[Tensor]) -> Result<Vec<BlockErr
     }
     let rounding = ROUNDINGS * format_of(case.working).epsilon();
 
-    let block = |((truth, actual), input): ((&Block, &Block), &Tensor)| {
-        let x = input.to_vec::<f64>()?;
+        // The rounding noise that a true zero leaves is quite another when the inputs move by a hair.
+    let nudged = [1e-13, 1e-12, 1e-11].map(|share| {
+        let point = wide.iter().map(|x| x.mul(1.0 + share));
+        jacobian(exact, &point.collect::<Result<Vec<_>>>()?, case.mode)
+    });
+    let nudged = nudged.into_iter().collect::<Result<Vec<_>>>()?;
+    let unmutated = jacobian(|x| case.call(Twin::Unmutated, x), inputs, case.mode)?;
+
+    let block = |input: usize| {
+        let x = wide[input].to_vec::<f64>()?;
         // How far each output moves when each entry of the input changes by its own size. Entry
         // by entry, since the product `J x` vanishes for any function that ignores scale.
-        let reach = |part: &Vec<f64>| norm(part.iter().zip(x.iter().cycle()).map(|(j, x)| j * x));
-        let negligible =
-            truth
-                .iter()
-                .zip(actual)
-                .zip(&scales)
-                .all(|((truth, actual), (value, terms))| {
-                    // Where a derivative cancels to zero, as in `sum(x - mean(x))`, the output may too.
-                    // What is rounded then is the terms.
-                    let is_zero = reach(truth) <= ROUNDINGS * f64::EPSILON * terms;
-                    let bound = rounding * if is_zero { terms } else { value };
-                    reach(truth) <= bound && reach(actual) <= bound
-                });
-        let (size, shared) = relative_error(&truth.concat(), &actual.concat());
+        let reach = |part: &[f64]| norm(part.iter().zip(x.iter().cycle()).map(|(j, x)| j * x));
+        let negligible = scales.iter().enumerate().all(|(output, (value, terms))| {
+            let [truth, actual, unmutated] = [&truth, &actual, &unmutated].map(|it| &it[input][output]);
+// Where a derivative cancels to zero, as in `sum(x - mean(x))`, the output may too.
+            // What is rounded then is the terms.
+            let is_zero = reach(truth) <= ROUNDINGS * f64::EPSILON * terms;
+            let bound = rounding * if is_zero { terms } else { value };
+            let is_noise = nudged.iter().any(|it| relative_error(truth, &it[input][output]).0 > GROSS);
+            (reach(truth) <= bound && reach(actual) <= bound)
+                || (is_noise && reach(actual) <= 4.0 * reach(unmutated))
+        });
+        let (size, shared) = relative_error(&truth[input].concat(), &actual[input].concat());
         Ok(BlockError {
             size,
             shared,
             negligible,
         })
     };
-    truth.iter().zip(&actual).zip(&wide).map(block).collect()
+    (0..inputs.len()).map(block).collect()
+}
+
+/// Whether an entry of the unmutated Jacobian lies outside all its values nearby, as it can where
+/// two entries of one step are on a kink.
+pub fn is_no_subgradient(case: &Case, inputs: &[Tensor]) -> Result<bool> {
+    let exact = |x: &[Tensor]| Ok(case.program.outputs(&case.program.plain_results(x)?));
+    let entries = |x: &[Tensor]| jacobian(exact, x, case.mode).map(|it| it.concat().concat());
+    let (wide, rng) = (cast(inputs, DType::F64)?, &mut Rng::new(0, "nearby"));
+    let here = entries(&wide)?;
+    let mut sides = vec![[false; 2]; here.len()];
+    for _ in 0..64 {
+        let mut shaken = |x: &Tensor| {
+            let values = x.to_vec::<f64>()?.into_iter();
+            let values: Vec<_> = values.map(|x| x + 1e-9 * rng.signed()).collect();
+            Tensor::from_slice(&values, x.shape())
+        };
+        let near = entries(&wide.iter().map(&mut shaken).collect::<Result<Vec<_>>>()?)?;
+        for ((here, near), [above, below]) in here.iter().zip(near).zip(&mut sides) {
+            let room = GROSS * here.abs() + 1e-6;
+            (*above, *below) = (*above || near >= here - room, *below || near <= here + room);
+        }
+    }
+    Ok(sides.iter().any(|sides| sides.contains(&false)))
+}
+
+/// Whether the unmutated program has a finite Jacobian, as it runs.
+pub fn is_finite(case: &Case) -> Result<bool> {
+    let blocks = jacobian(|x| case.call(Twin::Unmutated, x), &case.inputs, case.mode)?;
+    Ok(blocks.concat().concat().iter().all(|it| it.is_finite()))
 }
 
 /// The whole relative error, and its shared part.

@@ -8,7 +8,7 @@ import torch
 
 from gradvet import _native
 from gradvet._call import Call
-from gradvet._check import make_call, make_options
+from gradvet._options import make_call, make_options
 from gradvet._report import Report, read_report
 from gradvet._warnings import quiet
 from gradvet.torch._decompositions.calls import OperatorCall, name_of

@@ -24,6 +24,11 @@ pub(super) enum Status {
 }
 
 impl Status {
+    pub fn resolution(self) -> Option<Resolution> {
+        let Self::Resolved(it) = self else { return None };
+        Some(it)
+    }
+
     /// `resolution`, unless the `obstacle` has left it too coarse.
     pub fn of(resolution: Resolution, obstacle: Unresolved) -> Self {
         match resolution.shared <= COARSEST_RESOLUTION {

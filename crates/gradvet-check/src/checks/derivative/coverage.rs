@@ -6,21 +6,14 @@
 
 use crate::checks::judgement::{Bound, Resolution};
 use crate::numerics::Sum;
-use crate::oracle::tolerance::COARSEST_RESOLUTION;
+use crate::oracle::tolerance::{COARSEST_RESOLUTION, margin};
 use crate::oracle::{Residual, Scaling, Unresolved};
 use std::collections::BTreeMap;
 
 /// The most directions of one kind that are drawn.
 pub(super) const MOST_DRAWS: usize = 8;
-/// The chance that an error just at the stated resolution hides in all of them.
-const RISK: f64 = 1e-4;
 /// A shared error of this many tolerances cannot hide, whichever way the noise falls.
 const TOLERANCES: f64 = 2.25;
-
-/// The `m` at which `draws` projections leave [`RISK`].
-fn margin(draws: usize) -> f64 {
-    0.8 * RISK.powf(-1.0 / draws as f64)
-}
 
 /// How the differences of a projection were taken.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -177,7 +177,7 @@ impl<'s, 'a> Screen<'s, 'a> {
         let count = support(&suspicion.direction).count();
         let whole = (count <= MANY).then(|| self.test(suspicion.projection(self.mode)));
         let is_clear = |it: &Residual| {
-            it.tolerance() <= COARSEST_RESOLUTION * it.analytic.norm() || it.analytic.largest == 0.0
+            it.tolerance() <= COARSEST_RESOLUTION * it.analytic.norm() || it.size() <= it.error
         };
         match whole {
             Some(Ok(tested)) if count == 1 || tested.as_ref().is_ok_and(is_clear) => Ok(tested),

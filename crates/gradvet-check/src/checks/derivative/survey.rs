@@ -149,7 +149,9 @@ impl Survey {
         if call.view.order() == 0 && self.inputs.iter().all(|it| matches!(it.1, Status::Zero)) {
             notes.push("The derivative is zero here, and the values do not change.".to_owned());
         }
-        Judgement::Agreed(Evidence { resolution, notes })
+        let name = |at: usize| call.inputs[call.wrt[at]].name.clone();
+        let inputs = self.inputs.iter().map(|it| (name(it.0), it.1.resolution()));
+        Judgement::Agreed(Evidence { resolution, notes, inputs: inputs.collect() })
     }
 }
 

@@ -1,0 +1,61 @@
+"""Runs the function checker on a call."""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from gradvet import _last_words, _native
+from gradvet._adapters import adapter, library_of
+from gradvet._call import Call
+from gradvet._function import Options
+from gradvet._isolation.supervisor import Supervisor
+from gradvet._options import seconds_until
+from gradvet._progress import Progress
+from gradvet._report import Report, delivered, read_report
+from gradvet._warnings import filters_kept, quiet
+
+# A module with more than this many parameter tensors, or numbers in them, takes minutes.
+_MOST_TENSORS, _MOST_NUMBERS = 24, 200_000
+
+_SLOW = (
+    "gradvet: this module has {tensors:,} tensors with {numbers:,} parameters, so `check` will be "
+    "slow. `gradvet.check_model` judges a whole model in a few training steps."
+)
+
+
+def check_function(
+    call: Call,
+    options: Options,
+    deadline: float | None,
+    isolate: bool | None,
+    progress: bool | None = False,
+    reference: Callable[..., Any] | None = None,
+) -> Report:
+    """`gradvet.check`, on arguments that have been looked at. Findings have no location yet."""
+    __tracebackhide__ = True
+    # An adapter imports parts of its library, and some of those add filters.
+    with filters_kept:
+        library = library_of(call)
+        make_subject = adapter(library).subject
+    if progress is not False:
+        _warn_if_slow(adapter(library).parameter_sizes(call))
+    supervisor = Supervisor(library, call, reference, options, isolate)
+    with (
+        Progress(progress) as line,
+        filters_kept,
+        make_subject(call, reference) as subject,
+        quiet(),
+        supervisor.guarding(subject) as (function, trusted),
+    ):
+        options = options._replace(budget=seconds_until(deadline))
+        fields, interrupt = _native.check(
+            function, subject.inputs, options, trusted, line.show, _last_words.descriptor()
+        )
+    skipped = [*subject.skipped, *supervisor.skipped]
+    return delivered(read_report(fields, subject.origin, skipped), interrupt)
+
+
+def _warn_if_slow(sizes: list[int]) -> None:
+    # A warning would be an error in many test suites.
+    if len(sizes) > _MOST_TENSORS or sum(sizes) > _MOST_NUMBERS:
+        print(_SLOW.format(tensors=len(sizes), numbers=sum(sizes)), file=sys.stderr, flush=True)

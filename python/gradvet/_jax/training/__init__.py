@@ -1,0 +1,1 @@
+"""A JAX model as the checker's `Step`."""

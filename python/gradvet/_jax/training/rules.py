@@ -1,0 +1,76 @@
+"""The custom derivative rules and the stopped gradients in a JAX program."""
+
+import contextlib
+import inspect
+import os
+from collections.abc import Callable
+from typing import Any, NamedTuple
+from unittest import mock
+
+import jax
+
+from gradvet._call import Call
+from gradvet._jax.training.rewriting import body_of, equations, has_rule, opened
+
+_JAX = os.path.dirname(jax.__file__) + os.sep
+
+
+class Rule(NamedTuple):
+    """One rule, however often the model uses it."""
+
+    kind: str
+    """"custom_vjp", "custom_jvp" or "stop_gradient"."""
+    name: str
+    source: str
+    """The file and the line."""
+
+    @property
+    def location(self) -> str:
+        where = f"{self.kind} at {self.source}"
+        return f"{self.name} ({where})"
+
+
+def rule_of(equation: Any) -> Rule | None:
+    """The rule that `equation` applies, unless it is none or one of JAX's own."""
+    if not has_rule(equation) and equation.primitive.name != "stop_gradient":
+        return None
+    kind = str(equation.primitive.name).partition("_call")[0]
+    info = has_rule(equation) and getattr(opened(body_of(equation)), "debug_info", None)
+    name, _, source = (getattr(info, "func_src_info", None) or "").partition(" at ")
+    if not source:
+        frames = getattr(equation.source_info.traceback, "frames", ())
+        caller = next((each for each in frames if not each.file_name.startswith(_JAX)), None)
+        if caller is None:
+            return None
+        name, source = caller.function_name, f"{caller.file_name}:{caller.line_num}"
+    return None if source.startswith(_JAX) else Rule(kind, name, source)
+
+
+def rules_in(program: Any) -> list[Rule]:
+    """In the order of their last use."""
+    used = [rule for equation in equations(program) if (rule := rule_of(equation))]
+    return [*dict.fromkeys(used[::-1])][::-1]
+
+
+def call_of(rule: Rule, forward: Callable[[], object]) -> Call | None:
+    """The last call of the function that has `rule`, as `forward` makes it."""
+    if rule.kind == "stop_gradient":
+        return None
+    kind, found = getattr(jax, rule.kind), []
+    call = kind.__call__
+
+    def watched(function: Any, *args: Any, **kwargs: Any) -> Any:
+        code = getattr(inspect.unwrap(function.fun), "__code__", None)
+        is_ours = code and rule.source == f"{code.co_filename}:{code.co_firstlineno}"
+        traced = (isinstance(x, jax.core.Tracer) for x in jax.tree.leaves((args, kwargs)))
+        if is_ours and not any(traced):
+            found[:] = [Call(function, args, kwargs)]
+        return call(function, *args, **kwargs)
+
+    with (
+        mock.patch.object(kind, "__call__", watched),
+        jax.disable_jit(),
+        contextlib.suppress(Exception),
+    ):
+        forward()
+    return found[0] if found else None

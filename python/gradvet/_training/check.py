@@ -1,0 +1,103 @@
+"""`check_model` and `assert_model`."""
+
+import json
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from gradvet import _native
+from gradvet._adapters import library_of
+from gradvet._isolation import whole
+from gradvet._options import deadline_of, make_call, make_options, require_switches
+from gradvet._progress import Progress
+from gradvet._report import Report
+from gradvet._training.job import Job, Outcome
+from gradvet._training.step import Loss
+from gradvet._warnings import filters_kept
+
+
+def check_model(
+    model: Callable[..., Any],
+    *args: Any,
+    kwargs: Mapping[str, Any] | None = None,
+    loss: Loss | None = None,
+    seed: int = 0,
+    budget: float | None = None,
+    isolate: bool | None = None,
+    progress: bool | None = None,
+) -> Report:
+    """Checks the gradient that one training step of `model(*args, **kwargs)` would use.
+
+    It judges reverse mode at this batch, in the model's own dtypes and mode, for every trainable
+    parameter and every input that requires a gradient. A finding's `location` names the module
+    whose backward pass is wrong. The model, its gradients and the random state are not changed.
+
+    Args:
+        model: A module of PyTorch, Flax nnx or equinox, or a function. A JAX function is
+            differentiated in the modules among its arguments, or else in its first argument.
+        *args: One ordinary batch.
+        kwargs: Keyword arguments for `model`.
+        loss: Maps the result to a scalar. By default that is the result's `loss` if it has one,
+            and otherwise a random weighted sum of its floating outputs.
+        seed: The seed of every random choice.
+        budget: Seconds after which no further pass is made. The report is then `partial`.
+        isolate: Runs the model in another process, so that a crash ends only that. With `None`,
+            only the first f64 run of custom functions is tried there, for PyTorch on a Linux CPU.
+        progress: Shows a line after two seconds. `None` does so on a terminal or in a notebook.
+
+    Raises:
+        ValueError: There is nothing to differentiate, the loss is not finite, the model is not
+            repeatable, or an option is wrong.
+        MemoryError: The model does not fit in f64.
+        KeyboardInterrupt: On Ctrl-C. The partial report is printed, and is its `report`.
+        Exception: Whatever the forward pass raises on the given arguments.
+    """
+    __tracebackhide__ = True
+    call, options = make_call(model, args, kwargs), make_options(None, 1, False, False, seed)
+    if loss is not None and not callable(loss):
+        raise TypeError(f"`loss` must be callable, but it is a {type(loss).__name__}")
+    require_switches(isolate=isolate, progress=progress)
+    with filters_kept:
+        library = library_of(call)
+    job = Job(library, call, loss, options, deadline_of(budget), isolate is not False)
+    with Progress(progress) as line:
+        if not isolate:
+            outcome = job.run(line.show)
+        else:
+            try:
+                outcome = whole.run(library, job.run_portably, line.show)
+            except _native.Crashed as crash:
+                outcome = _crashed(str(crash))
+    return outcome.report()
+
+
+def assert_model(
+    model: Callable[..., Any],
+    *args: Any,
+    kwargs: Mapping[str, Any] | None = None,
+    loss: Loss | None = None,
+    seed: int = 0,
+    budget: float | None = None,
+    isolate: bool | None = None,
+    progress: bool | None = None,
+) -> Report:
+    """`check_model`, which raises `AssertionError` with the whole report unless it is ok."""
+    __tracebackhide__ = True
+    report = check_model(
+        model,
+        *args,
+        kwargs=kwargs,
+        loss=loss,
+        seed=seed,
+        budget=budget,
+        isolate=isolate,
+        progress=progress,
+    )
+    if not report.ok:
+        raise AssertionError(f"\n{report}")
+    return report
+
+
+def _crashed(how: str) -> Outcome:
+    finding = {"check": "reverse", "verdict": "error", "message": f"The step crashed: {how}"}
+    result = {"check": "reverse", "verdict": "error", "findings": [finding]}
+    return Outcome(json.dumps({"results": [result]}), [], {})

@@ -1,0 +1,1 @@
+"""A PyTorch model as the checker's `Step`."""
