@@ -61,7 +61,7 @@ TIMM = {
     "test_byobnet": {},
     "test_nfnet": {},
     "vit_tiny_patch16_224": {**PATCHES, "num_heads": 2, "drop_path_rate": 0.1},
-    "mixer_s16_224": {"img_size": 32, "embed_dim": 32, "num_blocks": 2},
+    "mobilenetv3_small_050": {},
     "cait_xxs24_224": {**PATCHES, "num_heads": 2},
     "swin_tiny_patch4_window7_224": {
         "img_size": 32,
@@ -70,7 +70,7 @@ TIMM = {
         "num_heads": (2, 2),
         "window_size": 4,
     },
-    "poolformer_s12": {"depths": (1, 1, 1, 1), "dims": (8, 8, 16, 16)},
+    "regnetx_002": {},
 }
 NAMES = [*TRANSFORMERS, *TIMM]
 PRECISIONS = ["f32", "bf16", "autocast"]

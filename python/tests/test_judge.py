@@ -99,12 +99,9 @@ def quantile(x):
     return x.float().quantile(0.3, -1)
 
 
-FALSE_ALARM = pytest.mark.xfail(reason="forward mode: among 25 ties, few points show a subgradient")
-
-
 @pytest.mark.parametrize(
     ("fn", "dtype"),
-    [(sort, F32), (sort, BF16), pytest.param(quantile, F32, marks=FALSE_ALARM), (quantile, BF16)],
+    [(sort, F32), (sort, BF16), (quantile, F32), (quantile, BF16)],
 )
 def test_ties_may_be_broken_otherwise_in_another_dtype_or_layout(fn, dtype):
     x = torch.randn(4, 50).to(dtype)
@@ -141,14 +138,11 @@ def test_cancellation_where_a_function_saturates_is_no_fault(only):
     assert report.ok, report
 
 
-STATIONARY = pytest.mark.xfail(reason="a false alarm: a flat derivative shows no rounding jumps")
-
-
-@pytest.mark.parametrize("explore", [False, pytest.param(True, marks=STATIONARY)])
+@pytest.mark.parametrize("explore", [False, True])
 @pytest.mark.parametrize(("given", "kept"), [(F64, F32), (F32, BF16)])
 def test_activations_may_be_kept_in_a_narrower_format(given, kept, explore):
     fn = operator(torch.sin, lambda g, x: g * x.cos().to(kept).to(x.dtype))
-    report = reverse(fn, torch.randn(12, dtype=given), explore=explore, isolate=False, budget=20)
+    report = reverse(fn, torch.randn(12, dtype=given), explore=explore, isolate=False)
     assert report.ok, report
 
 
@@ -159,3 +153,18 @@ def test_a_nan_where_only_a_part_has_a_kink_fails():
 
     report = reverse(rotation_vector, torch.tensor([1.0, 0, 0, 0]), explore=False)
     assert [np.isnan(finding.entry.got) for finding in report.findings] == [True], report
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_bf16_kernel_with_no_gradient_is_not_taken_for_a_constant(seed):
+    fn = operator(lambda x: x.log_softmax(0) + 1, lambda g, x: 0 * g, BF16)
+    assert not reverse(fn, torch.randn(10).to(BF16), explore=False, seed=seed).ok
+
+
+def test_equal_errors_in_two_inputs_do_not_cancel():
+    flipped = operator(torch.clone, lambda g, x: -g)
+    for seed in range(40):
+        report = reverse(
+            lambda a, b, c: flipped(a + b) * c, *torch.tensor([0.22, 0.25, -1.2]), explore=False, seed=seed
+        )
+        assert not report.ok, seed

@@ -11,13 +11,15 @@
 
 mod adapter;
 mod library;
+mod model;
 
 pub use adapter::Burn;
 pub use gradvet_check::adapter::{Setup, Tensors};
 pub use gradvet_check::{
-    Cause, Check, CheckResult, Error, Finding, GradcheckOptions, Options, Report, Structure,
-    Verdict,
+    Cause, Check, CheckResult, Error, Finding, GradcheckOptions, InputResult, Options, Report,
+    Structure, Verdict,
 };
+pub use model::{assert_model, check_model};
 
 gradvet_check::entry_points! {
     Burn,

@@ -12,13 +12,15 @@
 
 mod adapter;
 mod library;
+mod model;
 
 pub use adapter::Candle;
 pub use gradvet_check::adapter::{Setup, Tensors};
 pub use gradvet_check::{
-    Cause, Check, CheckResult, Error, Finding, GradcheckOptions, Options, Report, Structure,
-    Verdict,
+    Cause, Check, CheckResult, Error, Finding, GradcheckOptions, InputResult, Options, Report,
+    Structure, Verdict,
 };
+pub use model::{assert_model, check_model};
 
 use candle_core::{CustomOp1, CustomOp2, CustomOp3, Tensor};
 use std::sync::Arc;

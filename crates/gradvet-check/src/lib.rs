@@ -33,6 +33,7 @@ pub use checker::Checker;
 pub use eval::catch_panic;
 pub use model::{
     Array, ArrayError, Audience, Backward, Buffer, CallError, Cause, Check, CheckResult, Claim,
-    Comparison, DType, Entry, Error, Finding, Function, GradcheckOptions, Input, InputResult, Layout, Options,
-    Outputs, Probe, Report, Rng, Skipped, Structure, Transform, UnknownName, Verdict, ViewSteps,
+    Comparison, DType, Entry, Error, Finding, Function, GradcheckOptions, Input, InputResult,
+    Layout, Options, Outputs, Probe, Report, Rng, Skipped, Structure, Transform, UnknownName,
+    Verdict, ViewSteps,
 };

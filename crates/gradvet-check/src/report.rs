@@ -4,7 +4,9 @@ use crate::checks::{self, Checked, Plan};
 use crate::diagnose::diagnose;
 use crate::eval::Stop;
 use crate::minimize::shrink;
-use crate::model::{Audience, Check, CheckResult, Claim, InputResult, Mode, Report, Skipped, Verdict};
+use crate::model::{
+    Audience, Check, CheckResult, Claim, InputResult, Mode, Report, Skipped, Verdict,
+};
 
 /// Runs `checks`, which are in order. Reverse mode at the given input comes first.
 pub(crate) fn run(plan: &Plan<'_>, checks: &[Check]) -> Report {
@@ -100,10 +102,17 @@ fn input_results(plan: &Plan<'_>, checked: &Checked<'_>) -> Vec<InputResult> {
         let fault = faults.find(|it| it.input.is_none_or(|input| input.0 == at));
         let verdict = fault.map_or(Verdict::Inconclusive, |it| it.finding.verdict);
         let passed = judged.iter().find(|it| it.name == *name && fault.is_none());
-        passed.cloned().unwrap_or_else(|| InputResult::new(name, verdict))
+        passed
+            .cloned()
+            .unwrap_or_else(|| InputResult::new(name, verdict))
     };
     let is_supported = checked.result.verdict != Verdict::Unsupported;
-    plan.given.wrt.iter().filter(|_| is_supported).map(result).collect()
+    plan.given
+        .wrt
+        .iter()
+        .filter(|_| is_supported)
+        .map(result)
+        .collect()
 }
 
 /// The result of a check, with its faults shrunk and diagnosed.

@@ -29,7 +29,15 @@ pub fn describe(py: Python<'_>, report: Report) -> PyResult<Bound<'_, PyDict>> {
     let results: PyResult<Vec<_>> = report.results.iter().map(|r| result(py, r)).collect();
     let skipped = report.skipped.iter().map(|it| (&it.name, &it.reason));
     let inputs = report.inputs().iter();
-    let inputs = inputs.map(|it| (&it.name, it.verdict.name(), it.resolution, it.error, &it.note));
+    let inputs = inputs.map(|it| {
+        (
+            &it.name,
+            it.verdict.name(),
+            it.resolution,
+            it.error,
+            &it.note,
+        )
+    });
     dict!(py,
         "ok": report.ok(),
         "text": report.to_string(),

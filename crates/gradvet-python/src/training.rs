@@ -26,13 +26,20 @@ impl PythonStep {
     {
         self.interruption.attempt(|py| {
             let question = serde_json::to_string(&question).map_err(value_error)?;
-            let answer = self.object.bind(py).call_method1("answer", (method, question))?;
+            let answer = self
+                .object
+                .bind(py)
+                .call_method1("answer", (method, question))?;
             answer.extract().map_err(Into::into)
         })
     }
 
     /// The same, for an answer in JSON.
-    fn read<T: DeserializeOwned>(&self, method: &str, question: impl Serialize) -> Result<T, CallError> {
+    fn read<T: DeserializeOwned>(
+        &self,
+        method: &str,
+        question: impl Serialize,
+    ) -> Result<T, CallError> {
         let answer: String = self.ask(method, question)?;
         serde_json::from_str(&answer).map_err(|it| CallError::Malformed(it.to_string()))
     }
@@ -40,7 +47,8 @@ impl PythonStep {
 
 impl Step for PythonStep {
     fn names(&self) -> Vec<String> {
-        self.interruption.ask(|py| self.object.getattr(py, "names")?.extract(py))
+        self.interruption
+            .ask(|py| self.object.getattr(py, "names")?.extract(py))
     }
 
     fn gradient(&self, run: &Run) -> Result<Gradient, CallError> {
@@ -97,5 +105,8 @@ pub fn check_step(
     };
     let report = training::check(&step, &options.parse()?, &progress);
     let (report, interrupt) = ended(py, report, &interruption)?;
-    Ok((serde_json::to_string(&report).map_err(value_error)?, interrupt))
+    Ok((
+        serde_json::to_string(&report).map_err(value_error)?,
+        interrupt,
+    ))
 }

@@ -22,8 +22,8 @@ pub use gradvet_catalog as catalog;
 pub use gradvet_check as checking;
 pub use gradvet_check::adapter::{Setup, Tensors};
 pub use gradvet_check::{
-    Cause, Check, CheckResult, Error as CheckError, Finding, GradcheckOptions, Options, Report,
-    Structure, Verdict,
+    Cause, Check, CheckResult, Error as CheckError, Finding, GradcheckOptions, InputResult,
+    Options, Report, Structure, Verdict,
 };
 pub use gradvet_special as scalar_special;
 pub use gradvet_tensor::*;

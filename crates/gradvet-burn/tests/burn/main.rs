@@ -3,3 +3,4 @@
 mod audit;
 mod closures;
 mod confirmed;
+mod model;

@@ -88,6 +88,13 @@ pub(crate) fn to_candle(dtype: DType) -> Result<CandleDType> {
         .ok_or_else(|| Error::Msg(format!("dtype {dtype} is not supported by candle")))
 }
 
+pub(crate) fn from_candle(dtype: CandleDType) -> Option<DType> {
+    DTYPES
+        .iter()
+        .find(|pair| pair.1 == dtype)
+        .map(|pair| pair.0)
+}
+
 /// Every value is one of `dtype` already, so the cast is exact.
 fn upload(buffer: &Buffer, dtype: CandleDType, device: &Device) -> Result<Tensor> {
     let wide = match buffer {
@@ -99,7 +106,7 @@ fn upload(buffer: &Buffer, dtype: CandleDType, device: &Device) -> Result<Tensor
 
 pub(super) fn download(tensor: &Tensor) -> std::result::Result<Array, CallError> {
     let given = tensor.dtype();
-    let Some(&(dtype, _)) = DTYPES.iter().find(|pair| pair.1 == given) else {
+    let Some(dtype) = from_candle(given) else {
         return Err(CallError::Unsupported(format!(
             "gradvet cannot check dtype {}",
             given.as_str()

@@ -3,7 +3,7 @@
 mod convert;
 mod keep_graph;
 
-pub(crate) use convert::{Value, call_error, to_candle};
+pub(crate) use convert::{Value, call_error, from_candle, to_candle};
 
 use candle_core::{Device, Tensor, Var, backprop::GradStore};
 use gradvet_check::adapter::{Adapter, Body, Tensors};

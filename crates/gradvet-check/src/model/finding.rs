@@ -188,7 +188,13 @@ impl Finding {
         const MOST_INPUTS: usize = 4;
         let fits = |input: &&Input| input.array.to_string().len() <= WIDTH;
         Self {
-            inputs: self.inputs.iter().filter(fits).take(MOST_INPUTS).cloned().collect(),
+            inputs: self
+                .inputs
+                .iter()
+                .filter(fits)
+                .take(MOST_INPUTS)
+                .cloned()
+                .collect(),
             ..self.clone()
         }
     }

@@ -162,9 +162,11 @@ impl fmt::Display for Report {
         const IN_FULL: usize = 2;
         for (number, finding) in self.findings().enumerate() {
             match &finding.location {
-                Some(location) if self.whole_model && number >= IN_FULL => {
-                    writeln!(f, "{}  in {location}", finding.verdict.name().to_uppercase())?
-                }
+                Some(location) if self.whole_model && number >= IN_FULL => writeln!(
+                    f,
+                    "{}  in {location}",
+                    finding.verdict.name().to_uppercase()
+                )?,
                 _ if self.whole_model => writeln!(f, "{}\n", finding.in_brief())?,
                 _ => writeln!(f, "{finding}\n")?,
             }

@@ -1,7 +1,7 @@
 //! Prints a model's parameters as the tree of its modules. What is all alike is folded to a line.
 
-use super::print::Number;
 use super::input_result::InputResult;
+use super::print::Number;
 use super::verdict::Verdict;
 use std::fmt;
 
@@ -17,13 +17,19 @@ struct Line<'r> {
 }
 
 fn kind(input: &InputResult) -> (Verdict, bool) {
-    (input.verdict, input.verdict.is_fault() && input.note.is_some())
+    (
+        input.verdict,
+        input.verdict.is_fault() && input.note.is_some(),
+    )
 }
 
 /// The path of the module's child that holds `name`, given the length of the module's own path.
 fn child(name: &str, parent: usize) -> &str {
     let ends = name.match_indices(['.', '[']).map(|it| it.0);
-    &name[..ends.into_iter().find(|&end| end > parent).unwrap_or(name.len())]
+    &name[..ends
+        .into_iter()
+        .find(|&end| end > parent)
+        .unwrap_or(name.len())]
 }
 
 fn lines<'r>(inputs: &[&'r InputResult], parent: usize, depth: usize, all: &mut Vec<Line<'r>>) {
@@ -42,16 +48,29 @@ fn lines<'r>(inputs: &[&'r InputResult], parent: usize, depth: usize, all: &mut 
         let names = [name; 2];
         match all.last_mut() {
             // A module that holds nothing but another one needs no line of its own.
-            _ if is_only && !is_leaf && (!is_alike || depth == 0) => lines(&inputs, name.len(), depth, all),
+            _ if is_only && !is_leaf && (!is_alike || depth == 0) => {
+                lines(&inputs, name.len(), depth, all)
+            }
             _ if !is_alike => {
-                all.push(Line { depth, names, inputs: Vec::new() });
+                all.push(Line {
+                    depth,
+                    names,
+                    inputs: Vec::new(),
+                });
                 lines(&inputs, name.len(), depth + 1, all);
             }
-            Some(last) if last.depth == depth && last.inputs.first().map(|it| kind(it)) == Some(kind(inputs[0])) => {
+            Some(last)
+                if last.depth == depth
+                    && last.inputs.first().map(|it| kind(it)) == Some(kind(inputs[0])) =>
+            {
                 last.names[1] = name;
                 last.inputs.extend(inputs);
             }
-            _ => all.push(Line { depth, names, inputs }),
+            _ => all.push(Line {
+                depth,
+                names,
+                inputs,
+            }),
         }
     }
 }
@@ -71,11 +90,19 @@ impl Line<'_> {
         let Some(first) = self.inputs.first() else {
             return String::new();
         };
-        let most = |of: fn(&InputResult) -> Option<f64>| self.inputs.iter().filter_map(|it| of(it)).reduce(f64::max);
+        let most = |of: fn(&InputResult) -> Option<f64>| {
+            self.inputs.iter().filter_map(|it| of(it)).reduce(f64::max)
+        };
         let detail = match (kind(first), most(|it| it.resolution), most(|it| it.error)) {
             ((Verdict::Pass, _), Some(it), _) => format!(", to {}", Number::short(it, 1)),
-            ((Verdict::Fail, false), _, Some(it)) => format!(", off by up to {}", Number::short(it, 2)),
-            _ => first.note.as_ref().map(|it| format!(", {it}")).unwrap_or_default(),
+            ((Verdict::Fail, false), _, Some(it)) => {
+                format!(", off by up to {}", Number::short(it, 2))
+            }
+            _ => first
+                .note
+                .as_ref()
+                .map(|it| format!(", {it}"))
+                .unwrap_or_default(),
         };
         let count = self.inputs.len();
         let plural = if count == 1 { "" } else { "s" };
@@ -91,12 +118,20 @@ pub(super) fn write(f: &mut fmt::Formatter<'_>, inputs: &[InputResult]) -> fmt::
     let end = all.iter().rposition(is_wrong).map_or(0, |it| it + 5);
     let end = end.max(MOST_LINES).min(all.len());
     let start = end.saturating_sub(MOST_LINES);
-    let width = all[start..end].iter().map(|it| it.label().chars().count()).max();
+    let width = all[start..end]
+        .iter()
+        .map(|it| it.label().chars().count())
+        .max();
     if start > 0 {
         writeln!(f, "… {start} lines")?;
     }
     for line in &all[start..end] {
-        let text = format!("{:1$}  {2}", line.label(), width.unwrap_or(0), line.summary());
+        let text = format!(
+            "{:1$}  {2}",
+            line.label(),
+            width.unwrap_or(0),
+            line.summary()
+        );
         writeln!(f, "{}", text.trim_end())?;
     }
     if end < all.len() {

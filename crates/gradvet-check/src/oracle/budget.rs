@@ -246,11 +246,7 @@ impl<'s, 'a> Budget<'s, 'a> {
             let is_exact =
                 |got: &Vec<f64>| got.get(at).is_some_and(|&x| distance(x, it.got) <= least);
             let repeatable = repeatable_noise(self.format) * it.size + 16.0 * epsilon * it.terms;
-            let cap = if aliased {
-                f64::MAX
-            } else {
-                repeatable.max(least)
-            };
+            let cap = repeatable.max(if aliased { f64::MAX } else { least });
             match again.each_ref().map(is_exact) {
                 [true, true, true] => [cap, f64::MAX],
                 [true, true, false] => [cap; 2],
@@ -287,17 +283,20 @@ impl<'s, 'a> Budget<'s, 'a> {
         }
     }
 
-    /// Whether one suspect has dense jumps within a few ulps of `format`.
+    /// Whether one suspect has dense jumps of a few ulps of `format`. Where it is flat, as `cos` is
+    /// near 0, they lie far apart.
     fn jumps_within(&self, format: DType, suspect: Suspect, rng: &Rng) -> bool {
         let at = |share| shaken(&self.request.inputs, share, 1.0, &mut rng.clone());
         let sample = |share: f64| Some(self.sides.got(&at(share), &[suspect])?[0]);
-        let length = 4.0 * ULPS * format.epsilon();
-        let tiny = (length / 4096.0).max(16.0 * self.format.epsilon());
+        let ulps = 4.0 * ULPS * format.epsilon();
         let least = tolerance::cancellation(self.format) * suspect.size;
-        // Noise at every step has jumps too, but no smooth stretch between them. Kinks have larger ones.
-        jumps::slope_between(&sample, 0.0, length, tiny)
-            .filter(|slope| (slope * tiny).abs() < suspect.gap().max(least) / 4.0)
-            .and_then(|slope| jumps::dense(&sample, slope, length, least))
-            .is_some_and(|jump| jump <= length * suspect.size && suspect.gap() <= 16.0 * jump)
+        [ulps, ulps.sqrt() / 4.0].into_iter().any(|length| {
+            let tiny = (length / 4096.0).max(16.0 * self.format.epsilon());
+            // Noise at every step has jumps too, but no smooth stretch between them. Kinks have larger ones.
+            jumps::slope_between(&sample, 0.0, length, tiny)
+                .filter(|slope| (slope * tiny).abs() < suspect.gap().max(least) / 4.0)
+                .and_then(|slope| jumps::dense(&sample, slope, length, least))
+                .is_some_and(|jump| jump <= ulps * suspect.size && suspect.gap() <= 16.0 * jump)
+        })
     }
 }

@@ -180,11 +180,8 @@ impl<'s, 'a> Pair<'s, 'a> {
         let mut norms = vec![[Sum::default(); 2]; got.len()];
         // The suspects that were choices have no gap left.
         self.each_gap(got, expected, working, |it| {
-            norms[it.output][0].add(if other_choices && it.stands() {
-                0.0
-            } else {
-                it.gap()
-            });
+            let is_choice = other_choices && it.stands();
+            norms[it.output][0].add(if is_choice { 0.0 } else { it.gap() });
         });
         for it in budget.suspects.iter().filter(|_| other_choices) {
             norms[it.output][0].add(it.gap());
@@ -303,10 +300,8 @@ impl<'s, 'a> Pair<'s, 'a> {
     /// works a rounding away, where the trusted result is quite another.
     pub fn is_singular(&self, expected: &[Array], rng: &mut Rng) -> bool {
         const TRIES: usize = 4;
-        let (format, sizes) = (
-            self.request.input_format(),
-            expected.iter().map(Array::largest),
-        );
+        let format = self.request.input_format();
+        let sizes = expected.iter().map(Array::largest);
         let least = (sizes.fold(0.0, f64::max) / 4.0).max(tolerance::repeatable_noise(format));
         let differs = |(a, b): (&Array, &Array)| {
             let (a, b) = (a.values(), b.values());

@@ -56,13 +56,8 @@ fn direction(
             let shortened = f64::from_bits((length * factor(part, at, x)).to_bits() & mask);
             input.array.dtype().round(shortened)
         };
-        let mut along: Vec<f64> = input
-            .array
-            .values()
-            .iter()
-            .enumerate()
-            .map(element)
-            .collect();
+        let values = input.array.values();
+        let mut along: Vec<f64> = values.iter().enumerate().map(element).collect();
         input.structure.project(&input.array, &mut along);
         along
     };
@@ -118,13 +113,8 @@ pub(super) fn parted(point: &Point<'_>, share: f64, zeros: f64, rng: &mut Rng) -
     let along = direction(point, Scaling::Relative, |_| true, factor);
     let (mut arrays, format) = (point.moved(&point.origin(), &along, share), point.format);
     let mut taken = HashSet::new();
-    for ((&at, input), part) in point
-        .valued
-        .wrt
-        .iter()
-        .zip(point.valued.moving())
-        .zip(&along)
-    {
+    let inputs = point.valued.wrt.iter().zip(point.valued.moving());
+    for ((&at, input), part) in inputs.zip(&along) {
         if !input.is_elementwise() || part.len() > MOST_PARTED {
             continue;
         }

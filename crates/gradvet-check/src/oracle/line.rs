@@ -1,8 +1,9 @@
 //! One projection of the function along one line, as a scalar function of the step.
 
+use super::ordinary::is_round;
 use super::point::{Parts, Point, Projection, dot, norm, support};
 use super::tolerance;
-use crate::model::{Array, Input, Rng};
+use crate::model::{Array, DType, Input, Rng};
 use crate::numerics::window::Window;
 use crate::numerics::{largest, median};
 
@@ -76,6 +77,18 @@ impl<'p, 'a> Line<'p, 'a> {
     /// have been through a sum such as `1 + x`.
     pub fn least_terms(&self) -> f64 {
         self.height.max(largest(self.weights.iter().flatten()))
+    }
+
+    /// The spacing of the weighted outputs at 1. Numbers that are not round, and yet fit a narrower
+    /// format, have been through it.
+    pub fn epsilon(&self) -> f64 {
+        let (center, own) = (self.point.center(), self.point.value_format);
+        let values = || support(self.weights).map(|(part, at)| center[part][at]);
+        let holds = |it: &DType| values().all(|y| it.round(y) == y) && !values().all(is_round);
+        own.narrower()
+            .filter(holds)
+            .fold(own, DType::coarser)
+            .epsilon()
     }
 
     /// The step that moves an element as far as a sum of all inputs can be large.

@@ -136,20 +136,15 @@ impl Nearby<'_, '_> {
         const STARTS: usize = 6;
         const HALVINGS: usize = 12;
         let (line, point, got) = (self.line, self.line.point, self.got);
-        let (side, close) = (
-            (got - window.slope).signum(),
-            (self.gap - window.kink) / 8.0,
-        );
+        let side = (got - window.slope).signum();
+        let close = (self.gap - window.kink) / 8.0;
         let reaches = |other: f64| side * (got - other) <= close;
         let mut pieces: Vec<f64> = (0..MANY_POINTS).map(|_| self.near(point, 1.0)).collect();
         pieces.retain(|it| it.is_finite());
         // Pieces that lack even the slopes along the line are too few to rule anything out.
         let sides = [window.slope - window.kink, window.slope + window.kink];
-        let lacks = |side: &f64| {
-            pieces
-                .iter()
-                .all(|it| (it - side).abs() > close + window.error)
-        };
+        let room = close + window.error;
+        let lacks = |side: &f64| pieces.iter().all(|it| (it - side).abs() > room);
         let is_reached = sides.iter().any(lacks) || pieces.iter().copied().any(reaches);
         pieces.sort_by(f64::total_cmp);
         pieces.dedup_by(|high, low| *high - *low <= close);

@@ -96,7 +96,10 @@ impl Gap<'_, '_> {
         // A feature one unit wide, such as a step of `floor`, fits between the samples.
         let is_coarse = 32.0 * point.value_format.epsilon() * line.unit * line.longest > 1.0;
         let is_far = line.unit * line.longest > 8.0 * point.given_magnitude.max(1.0);
-        budget.noise(is_coarse || is_far || is_level || slope.first.is_rough(), rng);
+        budget.noise(
+            is_coarse || is_far || is_level || slope.first.is_rough(),
+            rng,
+        );
         // A sum of entries may hold some that saturate, and is taken apart if that excuses much.
         let is_sum = line.moving > 1 || support(self.of.weights).nth(1).is_some();
         let may_cancel = is_level || is_sum || gap < repeatable_noise(point.format) * suspect.size;
@@ -120,7 +123,7 @@ impl Gap<'_, '_> {
         // Values that scatter by this share of themselves are a sawtooth or a wave.
         let is_wave = 16.0 * window.scatter > line.least_terms().max(window.rise);
         // Level values may be one step of a staircase, which the slope is too small to leave.
-        let step = 2.0 * point.value_format.epsilon() * line.least_terms();
+        let step = 2.0 * line.epsilon() * line.least_terms();
         let is_one_step = is_level && got.abs() * window.width <= step;
         if is_wave || is_one_step || (is_coarse && (is_lost || outruns)) {
             return Ruling::Unresolved(Unresolved::Aliased);

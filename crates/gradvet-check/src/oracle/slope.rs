@@ -50,11 +50,7 @@ impl Slope {
         rng: &mut Rng,
     ) -> Option<Self> {
         // Each length that is searched for jumps is this many times the last.
-        let stride = if line.point.value_format.is_half() {
-            8.0
-        } else {
-            64.0
-        };
+        let stride = [64.0, 8.0][usize::from(line.point.value_format.is_half())];
         let epsilon = line.point.value_format.epsilon();
         let longest = (line.reach / 8.0)
             .max(4.0 * epsilon * line.largest_sum())
@@ -62,12 +58,7 @@ impl Slope {
         let surely_rounding = (ROUNDING_STEP * epsilon * line.reach).min(longest);
         let mut length = self.best.width;
         loop {
-            let Window {
-                slope,
-                scatter,
-                rise,
-                ..
-            } = self.best;
+            let (slope, scatter, rise) = (self.best.slope, self.best.scatter, self.best.rise);
             let (gap, end) = match misses(&self.best) {
                 Some(gap) => (gap, longest),
                 None => (self.best.radius(), surely_rounding),

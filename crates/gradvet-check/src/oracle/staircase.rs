@@ -40,11 +40,8 @@ pub(super) fn working_format(call: &Call<'_>) -> DType {
 /// `call` at a random point of this magnitude, if it is as finite there.
 fn at<'a>(call: &Call<'a>, magnitude: impl Fn(&Input) -> f64, rng: &mut Rng) -> Option<Call<'a>> {
     call.view.session.ensure_calls()?;
-    let random = call.at(&ordinary(
-        &call.inputs,
-        |at| magnitude(&call.inputs[at]),
-        rng,
-    ));
+    let point = ordinary(&call.inputs, |at| magnitude(&call.inputs[at]), rng);
+    let random = call.at(&point);
     random.filter(|it| it.non_finite_share() <= call.non_finite_share())
 }
 
@@ -74,13 +71,8 @@ fn changes(call: &Call<'_>, growth: impl Fn(usize) -> f64) -> Option<Vec<f64>> {
     call.view.session.ensure_calls()?;
     let moved = call.at(&call.mapped(|place, x| x + growth(place) * x))?;
     let change = |(a, b): (f64, f64)| Some(a - b).filter(|it| it.is_finite()).unwrap_or(0.0);
-    Some(
-        heights(&moved)
-            .into_iter()
-            .zip(heights(call))
-            .map(change)
-            .collect(),
-    )
+    let pairs = heights(&moved).into_iter().zip(heights(call));
+    Some(pairs.map(change).collect())
 }
 
 fn heights(call: &Call<'_>) -> Vec<f64> {
@@ -166,28 +158,16 @@ fn jumps_like(call: &Call<'_>, format: DType, rng: &mut Rng) -> Option<f64> {
     let element = element_that_matters(call, rng);
     let along = |step: f64| changes(call, |place| step * f64::from(place == element));
     let far = along(FAR)?;
-    let weights: Vec<f64> = far
-        .iter()
-        .map(|change| f64::from(*change != 0.0) * change.signum())
-        .collect();
     let weighted = |values: Vec<f64>| -> Sum {
-        weights
-            .iter()
-            .zip(values)
-            .filter(|(w, _)| **w != 0.0)
-            .map(|(w, y)| w * y)
-            .collect()
+        let moving = far.iter().zip(values).filter(|it| *it.0 != 0.0);
+        moving.map(|(change, y)| change.signum() * y).collect()
     };
     let sample = |step| Some(weighted(along(step)?).total);
     let length = ULPS * format.epsilon();
     // The rounding of the next finer format is no jump.
-    let finer = if format.is_half() {
-        DType::F32
-    } else {
-        DType::F64
-    };
+    let finer = [DType::F64, DType::F32][usize::from(format.is_half())];
     let rounding = 16.0 * finer.epsilon() * weighted(heights(call)).norm();
-    let least = (SHARE * weighted(far).total * length / FAR).max(rounding);
+    let least = (SHARE * weighted(far.clone()).total * length / FAR).max(rounding);
     let slope = jumps::slope_between(&sample, 0.0, length, length / 64.0)?;
     jumps::dense(&sample, slope, length, least)
 }

@@ -48,7 +48,8 @@ pub(crate) fn is_level(point: &Point<'_>, of: Projection<'_>, tested: Option<Res
         let rises = [1.0, -0.9, 0.6, -0.3].map(|it| line.rise(&line.at(it * most * reach)));
         largest(rises.iter().flatten())
     });
-    let noise = (8.0 * near).clamp(2.0 * epsilon * line.height, 256.0 * epsilon * size);
+    let growth = if format.is_half() { 3.0 } else { 8.0 };
+    let noise = (growth * near).clamp(2.0 * epsilon * line.height, 256.0 * epsilon * size);
     let bar = |it: &Residual| match it.expected == 0.0 {
         true => relative(format).max(16.0 * epsilon) * size,
         false => (16.0 * epsilon * size).min(far / reach / 256.0),

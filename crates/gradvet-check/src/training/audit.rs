@@ -67,7 +67,8 @@ impl<'r> Audit<'r> {
         }
         let after = self.runs.gradient(&doubled)?;
         let pairs = || before.beside(&after);
-        let sources = pairs().filter(|it| is_wrong(it.0.target) && !self.runs.is_parameter(it.0.target));
+        let sources =
+            pairs().filter(|it| is_wrong(it.0.target) && !self.runs.is_parameter(it.0.target));
         let added: f64 = sources.map(|(a, b)| a.distance(b)).sum();
         let share = taps().map(|it| it.1).sum::<f64>() / added;
         let least = cancellation(before.format);
@@ -75,7 +76,7 @@ impl<'r> Audit<'r> {
             let (change, norm) = (before.distance(after), before.norm());
             // A gradient that is zero by symmetry stays so, whatever comes back to it.
             let stays_zero = self.ledger.status(before.target) == Status::Zero && norm > 0.0;
-if change > least * norm / 16.0 && !stays_zero {
+            if change > least * norm / 16.0 && !stays_zero {
                 self.ledger.condemn(before.target, share * change, norm);
             }
         }

@@ -42,7 +42,7 @@ pub fn check(
             )));
         }
         Ok(given) => compare(&mut audit, &given),
-Err(CallError::Interrupted) => return Err(Error::Interrupted),
+        Err(CallError::Interrupted) => return Err(Error::Interrupted),
         // A forward pass that works leaves the backward pass as the one that raised.
         Err(error) => {
             runs.step.loss(&Run::default()).map_err(Error::Call)?;
@@ -53,7 +53,9 @@ Err(CallError::Interrupted) => return Err(Error::Interrupted),
     };
     let stop = match outcome {
         Ok(judged) => judged.map(|()| None)?,
-        Err(CallError::Interrupted) if runs.is_out_of_time() => Some("cut short (out of time)".to_owned()),
+        Err(CallError::Interrupted) if runs.is_out_of_time() => {
+            Some("cut short (out of time)".to_owned())
+        }
         Err(CallError::Interrupted) => Some("cut short (interrupted)".to_owned()),
         Err(error) => Some(format!("cut short, because a run failed: {error}")),
     };
@@ -67,7 +69,9 @@ Err(CallError::Interrupted) => return Err(Error::Interrupted),
 fn compare(audit: &mut Audit<'_>, given: &Gradient) -> Outcome<Result<(), Error>> {
     let runs = audit.runs;
     let plain = optional(runs.gradient(&Run::of(Form::Plain)))?;
-    let Gradient { format, ref parts, .. } = *plain.as_ref().unwrap_or(given);
+    let Gradient {
+        format, ref parts, ..
+    } = *plain.as_ref().unwrap_or(given);
     audit.order = parts.iter().map(|it| it.target).collect();
     if plain.as_ref().is_none_or(|it| it.loss != given.loss)
         && let Err(error) = require_repeatable(runs, &Run::default(), given, cancellation(format))?
@@ -80,7 +84,9 @@ fn compare(audit: &mut Audit<'_>, given: &Gradient) -> Outcome<Result<(), Error>
         Some(Err(error)) => {
             let reason = error.to_string();
             let reason = reason.lines().next().unwrap_or_default();
-            audit.notes.push(format!("The model does not run in f64: {reason}"));
+            audit
+                .notes
+                .push(format!("The model does not run in f64: {reason}"));
             None
         }
         wide => wide.transpose()?.filter(|it| it.loss.is_finite()),
@@ -91,7 +97,13 @@ fn compare(audit: &mut Audit<'_>, given: &Gradient) -> Outcome<Result<(), Error>
         let (run, before) = (Run::of(Form::Wide), audit.notes.len());
         let seed = Rng::new(rng.bits(), "wide");
         let differences = Differences::new(runs, run.clone(), wide.clone(), DType::F64, seed);
-        if (Formula { audit, traits: &traits, differences }).judge()? {
+        if (Formula {
+            audit,
+            traits: &traits,
+            differences,
+        })
+        .judge()?
+        {
             judge_narrow_calls(audit, &traits, &plain)?;
             rounding::judge(audit, &traits, &plain, &wide)?;
             return shortcuts::judge(audit, &traits, [given, &plain, &wide]).map(Ok);
@@ -102,12 +114,22 @@ fn compare(audit: &mut Audit<'_>, given: &Gradient) -> Outcome<Result<(), Error>
         // Something in it still rounds, or jumps at every step.
         audit.ledger.reopen();
         audit.notes.truncate(before);
-        audit.notes.push("The loss is not smooth in f64.".to_owned());
+        audit
+            .notes
+            .push("The loss is not smooth in f64.".to_owned());
     }
     traits.narrow_calls.clear();
-    let given = Gradient { format, ..given.clone() };
+    let given = Gradient {
+        format,
+        ..given.clone()
+    };
     let differences = Differences::new(runs, Run::default(), given, format, rng);
-    Formula { audit, traits: &traits, differences }.judge()?;
+    Formula {
+        audit,
+        traits: &traits,
+        differences,
+    }
+    .judge()?;
     Ok(Ok(()))
 }
 
@@ -118,7 +140,10 @@ fn require_repeatable(
     first: &Gradient,
     tolerance: f64,
 ) -> Outcome<Result<(), Error>> {
-    let (again, size) = (runs.loss(run)?.value, first.loss.abs() + first.typical_sensitivity());
+    let (again, size) = (
+        runs.loss(run)?.value,
+        first.loss.abs() + first.typical_sensitivity(),
+    );
     Ok(match (again - first.loss).abs() <= tolerance * size {
         true => Ok(()),
         false => Err(Error::BadInput(format!(
@@ -140,7 +165,9 @@ fn find_non_finite(audit: &mut Audit<'_>, given: &Gradient) -> Outcome<()> {
     let Some(&last) = parameters.last() else {
         return Ok(());
     };
-    parameters.iter().for_each(|&it| audit.ledger.enter(it, Status::Wrong));
+    parameters
+        .iter()
+        .for_each(|&it| audit.ledger.enter(it, Status::Wrong));
     audit.faults.push(Fault::new(None, Symptom::NotFinite));
     let tap = audit.record()?.and_then(|it| spoilt(&it).pop());
     let fault = audit.faults.last_mut().expect("it was just added");
@@ -153,7 +180,11 @@ fn judge_narrow_calls(audit: &mut Audit<'_>, traits: &Traits, plain: &Gradient) 
     if traits.narrow_calls.is_empty() {
         return Ok(());
     }
-    let spots: Vec<Spot> = traits.narrow_calls.iter().map(|&it| Spot::Call(it)).collect();
+    let spots: Vec<Spot> = traits
+        .narrow_calls
+        .iter()
+        .map(|&it| Spot::Call(it))
+        .collect();
     let places = audit.runs.call(|step| step.places(&spots))?;
     let order = audit.record()?.unwrap_or_else(|| plain.clone()).parts;
     let mut worst = (Status::Open, String::new());
@@ -163,7 +194,10 @@ fn judge_narrow_calls(audit: &mut Audit<'_>, traits: &Traits, plain: &Gradient) 
         if let Some(finding) = result.and_then(|it| it.findings.first()) {
             let symptom = Symptom::Alone(Box::new(finding.clone()));
             audit.faults.push(Fault::new(Spot::Call(call), symptom));
-            let share = finding.entry.as_ref().map(|it| (it.got / it.expected - 1.0).abs());
+            let share = finding
+                .entry
+                .as_ref()
+                .map(|it| (it.got / it.expected - 1.0).abs());
             let share = share.unwrap_or(1.0).min(1.0);
             let taken = order.iter().filter(|it| it.call == call);
             let errors: Vec<_> = taken.map(|it| (it.target, share * it.norm())).collect();
@@ -174,8 +208,13 @@ fn judge_narrow_calls(audit: &mut Audit<'_>, traits: &Traits, plain: &Gradient) 
             Some((verdict, _)) if verdict.is_fault() => continue,
             _ => Status::Unresolved,
         };
-        let end = order.iter().rposition(|it| it.call == call).map_or(0, |it| it + 1);
-        order[..end].iter().for_each(|it| audit.ledger.enter(it.target, status));
+        let end = order
+            .iter()
+            .rposition(|it| it.call == call)
+            .map_or(0, |it| it + 1);
+        order[..end]
+            .iter()
+            .for_each(|it| audit.ledger.enter(it.target, status));
         if status > worst.0 {
             worst = (status, place.location);
         }
@@ -183,24 +222,41 @@ fn judge_narrow_calls(audit: &mut Audit<'_>, traits: &Traits, plain: &Gradient) 
     let (count, location) = (traits.narrow_calls.len(), &worst.1);
     let lead = match count {
         1 => format!("{location} cannot run in f64, and was checked alone"),
-        _ => format!("{count} calls cannot run in f64, and were checked alone. The coarsest is {location}"),
+        _ => format!(
+            "{count} calls cannot run in f64, and were checked alone. The coarsest is {location}"
+        ),
     };
     audit.notes.extend(match worst.0 {
         Status::Open => None,
-        Status::Resolved(it) => Some(format!("{lead}, to a relative error of {}.", Number::short(it, 1))),
-        _ => Some(format!("{lead}, which was inconclusive. Give it to `check` with a `reference`.")),
+        Status::Resolved(it) => Some(format!(
+            "{lead}, to a relative error of {}.",
+            Number::short(it, 1)
+        )),
+        _ => Some(format!(
+            "{lead}, which was inconclusive. Give it to `check` with a `reference`."
+        )),
     });
     Ok(())
 }
 
 fn report(audit: Audit<'_>, stop: Option<String>) -> Report {
-    let Audit { runs, mut ledger, faults, notes, order, .. } = audit;
+    let Audit {
+        runs,
+        mut ledger,
+        faults,
+        notes,
+        order,
+        ..
+    } = audit;
     if stop.is_some() {
         ledger.reopen();
     }
     let count = |wanted: fn(Status) -> bool| ledger.statuses().filter(|&it| wanted(it)).count();
     let open = count(|it| matches!(it, Status::Open | Status::Unresolved));
-    let (noisy, resolved) = (count(|it| it == Status::Noisy), count(|it| matches!(it, Status::Resolved(_))));
+    let (noisy, resolved) = (
+        count(|it| it == Status::Noisy),
+        count(|it| matches!(it, Status::Resolved(_))),
+    );
     let findings = faults::findings(runs, faults);
     let verdict = match findings.iter().map(|it| it.verdict).max() {
         Some(verdict) => verdict,
@@ -209,32 +265,50 @@ fn report(audit: Audit<'_>, stop: Option<String>) -> Report {
     };
     let mut result = CheckResult::new(Check::Reverse, verdict);
     (result.findings, result.notes) = (findings, notes);
-    result.inputs = order.iter().map(|&it| ledger.result(it, &runs.names[it])).collect();
+    result.inputs = order
+        .iter()
+        .map(|&it| ledger.result(it, &runs.names[it]))
+        .collect();
     if verdict == Verdict::Pass {
-        result.resolution = result.inputs.iter().filter_map(|it| it.resolution).reduce(f64::max);
+        result.resolution = result
+            .inputs
+            .iter()
+            .filter_map(|it| it.resolution)
+            .reduce(f64::max);
     }
     let lists = [
-        (Status::Starved, "No gradient, although the loss depends on them"),
+        (
+            Status::Starved,
+            "No gradient, although the loss depends on them",
+        ),
         (Status::Unused, "Unused"),
-        (Status::Noisy, "Largely rounding error in the model's dtype, so only their formulas were judged"),
+        (
+            Status::Noisy,
+            "Largely rounding error in the model's dtype, so only their formulas were judged",
+        ),
         (Status::Unresolved, "Not resolved"),
     ];
     for (status, heading) in lists {
         let listed = order.iter().filter(|&&it| ledger.status(it) == status);
         let names: Vec<&str> = listed.map(|&it| runs.names[it].as_str()).collect();
-        result.notes.extend(some(&names).map(|names| format!("{heading}: {names}")));
+        result
+            .notes
+            .extend(some(&names).map(|names| format!("{heading}: {names}")));
     }
     let mut report = Report::from_iter([result]);
     (report.whole_model, report.partial) = (true, stop.is_some());
     let name = Check::Reverse.name().to_owned();
-    report.skipped.extend(stop.map(|reason| Skipped { name, reason }));
+    report
+        .skipped
+        .extend(stop.map(|reason| Skipped { name, reason }));
     report
 }
 
 /// As many of `names` as fit a line or two.
 fn some(names: &[&str]) -> Option<String> {
     const WIDTH: usize = 120;
-    let fits = |count: &usize| names[..*count].iter().map(|it| it.len() + 2).sum::<usize>() <= WIDTH;
+    let fits =
+        |count: &usize| names[..*count].iter().map(|it| it.len() + 2).sum::<usize>() <= WIDTH;
     let shown = (1..=names.len()).take_while(fits).last().unwrap_or(1);
     let list = names.get(..shown)?.join(", ");
     Some(match names.len() - shown {

@@ -22,6 +22,9 @@ const BARS: f64 = 64.0;
 /// A loss carries this many roundings at the least.
 const ROUNDINGS: f64 = 4.0;
 
+/// The usual steps suit a loss that is up to this many times what a tensor contributes.
+const LOSS_TO_SHARE: f64 = 256.0;
+
 /// What depends on the precision of the loss.
 #[derive(Clone, Copy)]
 struct Method {
@@ -77,6 +80,8 @@ pub(super) struct Miss {
     pub error: f64,
     /// The length by which the first target moved.
     pub length: f64,
+    /// The slope that a typical target contributed.
+    pub share: f64,
 }
 
 pub(super) enum Test {
@@ -92,9 +97,8 @@ struct Group<'g> {
     /// The slope that a typical one contributes, and the norm of all contributions.
     share: f64,
     shares: f64,
-    /// A group of little effect takes steps that are this many times as long.
-    stretch: f64,
-    gain: f64,
+    first_step: f64,
+longest_step: f64,
 }
 
 /// The slope between two samples, less the analytic one.
@@ -172,8 +176,13 @@ impl<'r> Differences<'r> {
 
     /// Tests `targets` together. They are wrong after this many `misses`, each on a fresh line.
     pub fn test(&mut self, targets: &[usize], misses: usize) -> Outcome<Test> {
+        self.test_down_to(f64::INFINITY, targets, misses)
+    }
+
+    /// The same, with none contributing more than this `share`, so that none hides a weaker one.
+    pub fn test_down_to(&mut self, share: f64, targets: &[usize], misses: usize) -> Outcome<Test> {
         let (mut rng, mut noise) = (Rng::new(self.rng.bits(), "lines"), self.noise);
-        let (group, method) = (self.group(targets), self.method);
+        let (group, method) = (self.group(targets, share), self.method);
         let (mut gaps, mut found, mut bars) = (Vec::new(), Vec::new(), Vec::new());
         let (mut least, mut known) = (f64::INFINITY, self.noise);
         // Noise of a sixteenth of the goal lets three lines reach it.
@@ -182,8 +191,8 @@ impl<'r> Differences<'r> {
             let usable = (0..4).find(|&at| noise[at].is_none_or(is_good));
             let quietest = (0..4).min_by(|&a, &b| noise[a].partial_cmp(&noise[b]).unwrap());
             let at = usable.or(quietest).unwrap_or(0);
-            let step = (2f64.powi(method.exponents[at]) * group.stretch)
-                .min(method.longest / group.gain);
+            let step = group.first_step * 2f64.powi(method.exponents[at] - method.exponents[0]);
+            let step = step.min(group.longest_step);
             let line = self.line(&group, &mut rng);
             let near = self.secant(&group, &line, step)?;
             let rounding = method.tolerance * group.shares + ROUNDINGS * near.rounding;
@@ -198,7 +207,13 @@ impl<'r> Differences<'r> {
                         analytic: near.analytic,
                         expected: near.analytic + near.gap,
                         error: bar + near.rounding,
-                        length: line.iter().flat_map(|it| &it.lengths).map(|it| it.1).next().unwrap_or(1.0),
+share: group.share,
+                        length: line
+                            .iter()
+                            .flat_map(|it| &it.lengths)
+                            .map(|it| it.1)
+                            .next()
+                            .unwrap_or(1.0),
                     });
                 }
                 seen = bar;
@@ -219,7 +234,9 @@ impl<'r> Differences<'r> {
                 break;
             }
         }
-        let bound = self.bound(&gaps).max(2.0 * self.margin(USUAL_LINES) * least);
+        let bound = self
+            .bound(&gaps)
+            .max(2.0 * self.margin(USUAL_LINES) * least);
         let bounds = group.lengths.iter().map(|it| bound / it).collect();
         self.noise = known;
         Ok(match found.len() >= misses {
@@ -259,25 +276,33 @@ impl<'r> Differences<'r> {
         bound
     }
 
-    fn group(&self, targets: &[usize]) -> Group<'_> {
-        let by_target: std::collections::HashMap<_, _> =
-            self.gradient.parts.iter().map(|it| (it.target, it)).collect();
+    fn group(&self, targets: &[usize], most: f64) -> Group<'_> {
+        let by_target: std::collections::HashMap<_, _> = self
+            .gradient
+            .parts
+            .iter()
+            .map(|it| (it.target, it))
+            .collect();
         let parts: Vec<&Summary> = targets.iter().map(|it| by_target[it]).collect();
         let overall = Some(self.gradient.typical_sensitivity()).filter(|&it| it > 0.0);
         let overall = overall.unwrap_or(self.gradient.loss.abs().max(1.0));
         let share = Some(typical_sensitivity(parts.iter().copied())).filter(|&it| it > 0.0);
-        let share = share.unwrap_or(overall / self.method.most_gain);
+        let share = share.unwrap_or(overall / self.method.most_gain).min(most);
         let gain = |it: &&Summary| match it.norm() * it.magnitude {
             0.0 => 1.0,
             size => (share / size).min(self.method.most_gain),
         };
         let lengths: Vec<f64> = parts.iter().map(|it| it.magnitude * gain(it)).collect();
         let shares = parts.iter().zip(&lengths).map(|(it, by)| it.norm() * by);
+        // Steps grow as the share falls, so that it stays as far above the rounding of the loss.
+        let stretch = overall.max(self.gradient.loss.abs() / LOSS_TO_SHARE) / share;
+        let longest_step = self.method.longest / parts.iter().map(gain).fold(1.0, f64::max);
+        let first_step = 2f64.powi(self.method.exponents[0]) * stretch.max(1.0);
         Group {
             share,
             shares: shares.collect::<Sum>().norm(),
-            stretch: (overall / share).max(1.0),
-            gain: parts.iter().map(gain).fold(1.0, f64::max),
+            first_step: first_step.min(longest_step / 8.0),
+            longest_step,
             parts,
             lengths,
         }

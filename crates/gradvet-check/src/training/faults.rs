@@ -62,7 +62,9 @@ pub(super) fn factor(misses: &[Miss]) -> Option<f64> {
 
 /// An estimate of the norm of one target's error. Its gradient has this `norm`.
 pub(super) fn error_norm(misses: &[Miss], norm: f64) -> f64 {
-    let gaps = misses.iter().map(|it| (it.analytic - it.expected) / it.length);
+    let gaps = misses
+        .iter()
+        .map(|it| (it.analytic - it.expected) / it.length);
     match factor(misses).filter(|&it| it != 0.0) {
         Some(factor) => (1.0 - 1.0 / factor).abs() * norm,
         None => gaps.collect::<Sum>().norm() / (misses.len() as f64).sqrt(),
@@ -88,7 +90,11 @@ pub(super) fn findings(runs: &Runs<'_>, faults: Vec<Fault>) -> Vec<Finding> {
         let is_shown = matches!(fault.symptom, Symptom::Alone(_));
         if let Some(call) = place.call.filter(|_| findings.len() < 2 * MOST_FAULTS) {
             let report = optional(runs.call(|step| step.alone(call, true)));
-            match report.ok().flatten().and_then(|it| it.findings().next().cloned()) {
+            match report
+                .ok()
+                .flatten()
+                .and_then(|it| it.findings().next().cloned())
+            {
                 Some(alone) if is_shown => finding = alone,
                 Some(alone) => finding = joined(finding, alone),
                 None => {}
@@ -96,7 +102,8 @@ pub(super) fn findings(runs: &Runs<'_>, faults: Vec<Fault>) -> Vec<Finding> {
         }
         if fault.unsearched > 0 {
             let count = fault.unsearched;
-            let more = format!("The same code runs in {count} more places, which were not searched.");
+            let more =
+                format!("The same code runs in {count} more places, which were not searched.");
             finding.advice.push(more);
         }
         finding.location = location;
@@ -107,7 +114,10 @@ pub(super) fn findings(runs: &Runs<'_>, faults: Vec<Fault>) -> Vec<Finding> {
 
 /// The finding on a part alone, with what only the whole model shows.
 fn joined(whole: Finding, mut alone: Finding) -> Finding {
-    if matches!(whole.cause, Some(Cause::CutGraph | Cause::OtherRandomNumbers)) {
+    if matches!(
+        whole.cause,
+        Some(Cause::CutGraph | Cause::OtherRandomNumbers)
+    ) {
         (alone.cause, alone.advice) = (whole.cause, whole.advice);
     }
     alone.message = format!("{}\nCalled alone: {}", whole.message, alone.message);
@@ -140,7 +150,9 @@ fn describe(fault: &Fault, place: &Place) -> Finding {
                 }
                 _ => {
                     let factor = Number::short(factor, 6);
-                    let advice = format!("It is {factor} times the right one: look for a wrong constant factor.");
+                    let advice = format!(
+                        "It is {factor} times the right one: look for a wrong constant factor."
+                    );
                     (Cause::ConstantFactor, advice)
                 }
             });
@@ -153,13 +165,22 @@ fn describe(fault: &Fault, place: &Place) -> Finding {
         }
         Symptom::NotFinite => format!("{what} is not finite, although the loss is."),
         Symptom::Narrow(format, error) => {
-            format!("{what} is right in f64, but in {format} it has {}.", off(*error))
+            format!(
+                "{what} is right in f64, but in {format} it has {}.",
+                off(*error)
+            )
         }
         Symptom::Shortcut(error) => {
-            format!("The gradient is right without it. With it, it has {}.", off(*error))
+            format!(
+                "The gradient is right without it. With it, it has {}.",
+                off(*error)
+            )
         }
         Symptom::Unrepeatable(error) => {
-            format!("{what} changes from one run to the next, by {}.", off(*error))
+            format!(
+                "{what} changes from one run to the next, by {}.",
+                off(*error)
+            )
         }
         Symptom::Raised(text) => {
             finding.verdict = Verdict::Error;

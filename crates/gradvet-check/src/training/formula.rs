@@ -23,7 +23,8 @@ const MOST_PASSES: u64 = 1_000;
 /// A gradient of this many roundings of a typical one is zero by symmetry.
 const NOISE: f64 = 1024.0;
 
-const NEARBY: &str = "The loss has kinks at exactly these parameters, so differences were taken at a point nearby.";
+const NEARBY: &str =
+    "The loss has kinks at exactly these parameters, so differences were taken at a point nearby.";
 const SHARED: &str = "Differences were taken in the model's own dtype. The resolution is for an error that a tensor's entries share, such as a wrong factor.";
 
 pub(super) struct Formula<'f, 'r> {
@@ -49,9 +50,11 @@ impl Formula<'_, '_> {
         }
         if let Some(misses) = self.settle(targets, test)? {
             // If the time runs out meanwhile, the fault is still reported.
-            let at = self.audit.faults.len();
-            self.audit.faults.push(Fault::new(None, Symptom::Differences(misses)));
-            let (tolerance, located) = (self.differences.tolerance(), self.locate());
+            let (at, share) = (self.audit.faults.len(), misses[0].share);
+            self.audit
+                .faults
+                .push(Fault::new(None, Symptom::Differences(misses)));
+            let (tolerance, located) = (self.differences.tolerance(), self.locate(share));
             let is_rounded = located.is_ok() && self.differences.tolerance() > tolerance;
             if self.audit.faults.len() > at + 1 || is_rounded {
                 self.audit.faults.remove(at);
@@ -63,12 +66,17 @@ impl Formula<'_, '_> {
 
     fn part(&self, target: usize) -> &Summary {
         let gradient = &self.differences.gradient;
-        &gradient.parts[gradient.position(target).expect("a target of this gradient")]
+        &gradient.parts[gradient
+            .position(target)
+            .expect("a target of this gradient")]
     }
 
     /// The parameters and taps that differences can judge, in order.
     fn targets(&self) -> Vec<usize> {
-        let (parts, pinned) = (&self.differences.gradient.parts, &self.differences.run.pinned);
+        let (parts, pinned) = (
+            &self.differences.gradient.parts,
+            &self.differences.run.pinned,
+        );
         let is_open = |it: &&Summary| {
             let is_narrow = self.traits.narrow_calls.contains(&it.call);
             it.norm().is_finite() && !is_narrow && !pinned.contains(&it.target)
@@ -83,7 +91,8 @@ impl Formula<'_, '_> {
         let pairs = targets.iter().zip(bounds);
         let resolutions = pairs.map(|(&it, bound)| bound / self.part(it).norm());
         let finest = resolutions.reduce(f64::min).unwrap_or(0.0);
-        finest > 16.0 * self.differences.goal() && self.differences.gradient.typical_sensitivity() > 0.0
+        finest > 16.0 * self.differences.goal()
+            && self.differences.gradient.typical_sensitivity() > 0.0
     }
 
     /// Enters what a `test` of `targets` showed, unless it is a fault. Those that contributed too
@@ -102,11 +111,17 @@ impl Formula<'_, '_> {
             let (count, mut rest) = (targets.len(), (Vec::new(), Vec::new()));
             for ((target, bound), before) in targets.into_iter().zip(bounds).zip(finest) {
                 let part = self.part(target);
-                let (resolution, size) = (before.min(bound / part.norm()), part.norm() * part.magnitude);
-                let is_bounded = bound * part.magnitude <= COARSEST_RESOLUTION * typical || typical == 0.0;
+                let (resolution, size) = (
+                    before.min(bound / part.norm()),
+                    part.norm() * part.magnitude,
+                );
+                let is_bounded =
+                    bound * part.magnitude <= COARSEST_RESOLUTION * typical || typical == 0.0;
                 let is_last = round == MOST_ROUNDS || !self.audit.runs.is_parameter(target);
                 let status = match () {
-                    _ if resolution <= (4.0 * goal).min(COARSEST_RESOLUTION) => Status::Resolved(resolution),
+                    _ if resolution <= (4.0 * goal).min(COARSEST_RESOLUTION) => {
+                        Status::Resolved(resolution)
+                    }
                     _ if part.sketch.is_empty() && is_bounded => Status::Unused,
                     // It is rounding noise, or else so small that the loss cannot show it.
                     _ if size <= NOISE * epsilon * typical && is_bounded => Status::Zero,
@@ -130,16 +145,22 @@ impl Formula<'_, '_> {
         Ok(None)
     }
 
-    fn locate(&mut self) -> Outcome<()> {
+    /// Finds the faults, of which one showed where tensors contributed this `share`.
+    fn locate(&mut self, share: f64) -> Outcome<()> {
         let is_wide = self.differences.run.form == Form::Wide;
         if is_wide && self.traits.rules > 0 && self.blame_rules()? {
             return Ok(());
         }
         // Parameters that get no gradient are told from unused ones in the model as it is.
-        let (missing, mut rest): (Vec<usize>, Vec<usize>) =
-            self.targets().iter().partition(|&&it| self.part(it).norm() == 0.0);
+        let (missing, mut rest): (Vec<usize>, Vec<usize>) = self
+            .targets()
+            .iter()
+            .partition(|&&it| self.part(it).norm() == 0.0);
         for target in self.targets().into_iter().filter(|_| is_wide) {
-            let (part, typical) = (self.part(target), self.differences.gradient.typical_sensitivity());
+            let (part, typical) = (
+                self.part(target),
+                self.differences.gradient.typical_sensitivity(),
+            );
             if part.norm() > 0.0 && part.norm() * part.magnitude <= NOISE * f64::EPSILON * typical {
                 self.audit.ledger.enter(target, Status::Zero);
             }
@@ -158,7 +179,7 @@ impl Formula<'_, '_> {
             return Ok(());
         };
         let untapped = std::mem::replace(&mut self.differences, tapped);
-        self.search_taps(&missing)?;
+        self.search_taps(&missing, share)?;
         let tolerance = self.differences.tolerance();
         self.differences = untapped;
         self.differences.allow(tolerance);
@@ -170,12 +191,18 @@ impl Formula<'_, '_> {
         let (runs, run) = (self.audit.runs, self.differences.run.clone());
         let rules: Vec<usize> = (0..self.traits.rules).collect();
         let keeping = |kept: &[usize]| {
-            run.with(|it| it.bypassed.extend(rules.iter().filter(|it| !kept.contains(it))))
+            run.with(|it| {
+                it.bypassed
+                    .extend(rules.iter().filter(|it| !kept.contains(it)))
+            })
         };
         let Some(mended) = optional(self.differences.around(keeping(&[])))? else {
             return Ok(false);
         };
-        let (targets, given) = (self.targets(), std::mem::replace(&mut self.differences, mended));
+        let (targets, given) = (
+            self.targets(),
+            std::mem::replace(&mut self.differences, mended),
+        );
         let test = (self.targets() == targets).then(|| self.differences.test(&targets, MISSES));
         let is_mended = match test {
             Some(test) => self.settle(targets, test?)?.is_none(),
@@ -194,7 +221,9 @@ impl Formula<'_, '_> {
         };
         for (got, right) in given.gradient.beside(right) {
             if let Some(error) = error((got, right)) {
-                self.audit.ledger.condemn(got.target, error * got.norm(), got.norm());
+                self.audit
+                    .ledger
+                    .condemn(got.target, error * got.norm(), got.norm());
             }
         }
         let faults = &mut self.audit.faults;
@@ -220,7 +249,9 @@ impl Formula<'_, '_> {
         let Test::Wrong(misses) = self.differences.test(&[target], MISSES)? else {
             return Ok(None);
         };
-        Ok(self.beyond_constants(&misses, norm).map(|error| (error, misses)))
+        Ok(self
+            .beyond_constants(&misses, norm)
+            .map(|error| (error, misses)))
     }
 
     /// The norm of the error that `misses` show, unless rounded constants explain it. Every later
@@ -236,7 +267,7 @@ impl Formula<'_, '_> {
     }
 
     /// Finds one fault after another, from the loss backwards. The `missing` are not searched.
-    fn search_taps(&mut self, missing: &[usize]) -> Outcome<()> {
+    fn search_taps(&mut self, missing: &[usize], mut share: f64) -> Outcome<()> {
         /// A search that ends at a right tap was misled by chance, or by rounded constants.
         const MOST_MISLED: usize = 4;
         let (mut kinds, mut misled, mut end) = (Vec::new(), 0, None);
@@ -244,7 +275,10 @@ impl Formula<'_, '_> {
         loop {
             let mut targets = self.targets();
             targets.retain(|it| !left_out.contains(it));
-            let parameters = targets.iter().copied().filter(|&it| self.audit.runs.is_parameter(it));
+            let parameters = targets
+                .iter()
+                .copied()
+                .filter(|&it| self.audit.runs.is_parameter(it));
             let parameters: Vec<usize> = parameters.collect();
             let is_first = kinds.is_empty() && misled == 0 && missing.is_empty();
             if !is_first {
@@ -252,7 +286,8 @@ impl Formula<'_, '_> {
                 let Some(misses) = self.settle(parameters.clone(), test)? else {
                     return Ok(());
                 };
-                if misled == MOST_MISLED || kinds.len() > 2 * MOST_FAULTS {
+                share = misses[0].share;
+if misled == MOST_MISLED || kinds.len() > 2 * MOST_FAULTS {
                     let unlocated = Fault::new(None, Symptom::Differences(misses));
                     self.audit.faults.push(unlocated);
                     return Ok(());
@@ -266,7 +301,10 @@ impl Formula<'_, '_> {
             };
             let guess = targets.iter().rposition(is_like);
             let at = last_wrong(targets.len(), guess, |from| {
-                Ok(matches!(self.differences.test(&targets[from..], 1)?, Test::Wrong(_)))
+                Ok(matches!(
+                    self.differences.test_down_to(share, &targets[from..], 1)?,
+                    Test::Wrong(_)
+                ))
             })?;
             let Some((error, misses)) = self.measure(targets[at])? else {
                 misled += 1;
@@ -287,16 +325,21 @@ impl Formula<'_, '_> {
             end = done.last().copied();
             if kinds.len() >= MOST_FAULTS {
                 let alike = targets[..at].iter().map(|&it| self.part(it));
-                let alike: Vec<_> = alike.filter(|it| it.kind == kind && it.call != call).collect();
+                let alike: Vec<_> = alike
+                    .filter(|it| it.kind == kind && it.call != call)
+                    .collect();
                 fault.unsearched = alike.chunk_by(|a, b| a.call == b.call).count();
                 done.extend(alike.iter().map(|it| it.target));
                 let unsearched = alike.iter().map(|it| it.target).collect::<Vec<_>>();
-                unsearched.into_iter().for_each(|it| self.audit.ledger.enter(it, Status::Unresolved));
+                unsearched
+                    .into_iter()
+                    .for_each(|it| self.audit.ledger.enter(it, Status::Unresolved));
             }
             self.audit.faults.push(fault);
             self.audit.spread(&errors)?;
-            let (parameters, taps): (Vec<usize>, Vec<usize>) =
-                done.iter().partition(|&&it| self.audit.runs.is_parameter(it));
+            let (parameters, taps): (Vec<usize>, Vec<usize>) = done
+                .iter()
+                .partition(|&&it| self.audit.runs.is_parameter(it));
             left_out.extend(parameters);
             if !taps.is_empty() {
                 let run = self.differences.run.with(|it| it.pinned.extend(taps));
@@ -317,7 +360,10 @@ impl Formula<'_, '_> {
         }
         let spots: Vec<Spot> = missing.iter().map(|&it| Spot::Target(it)).collect();
         let places = self.audit.runs.call(|step| step.places(&spots))?;
-        let places: Vec<_> = places.into_iter().map(|it| it.cut.and(Some(it.location))).collect();
+        let places: Vec<_> = places
+            .into_iter()
+            .map(|it| it.cut.and(Some(it.location)))
+            .collect();
         let mut reported = Vec::new();
         for (&target, place) in missing.iter().zip(&places).rev() {
             let is_many = place.is_some() && places.iter().filter(|it| *it == place).count() > MANY;
@@ -325,7 +371,9 @@ impl Formula<'_, '_> {
             if (is_many && is_known) || self.differences.depends_on(target)? {
                 self.audit.ledger.condemn(target, 1.0, 0.0);
                 if !is_known && (place.is_some() || reported.is_empty()) {
-                    self.audit.faults.push(Fault::new(Spot::Target(target), Symptom::Starved));
+                    self.audit
+                        .faults
+                        .push(Fault::new(Spot::Target(target), Symptom::Starved));
                 }
                 reported.extend((!is_known).then_some(place));
             } else {
@@ -340,7 +388,9 @@ impl Formula<'_, '_> {
         let end = self.audit.runs.passes.get() + MOST_PASSES;
         let mut is_wrong = |group: &[usize]| {
             if self.audit.runs.passes.get() > end {
-                group.iter().for_each(|&it| self.audit.ledger.enter(it, Status::Unresolved));
+                group
+                    .iter()
+                    .for_each(|&it| self.audit.ledger.enter(it, Status::Unresolved));
                 return Ok(false);
             }
             let &[target] = group else {
@@ -353,11 +403,16 @@ impl Formula<'_, '_> {
                 return Ok(false);
             };
             let Some(error) = self.beyond_constants(&misses, norm) else {
-                self.audit.ledger.enter(target, Status::Resolved(4.0 * self.tolerance()));
+                self.audit
+                    .ledger
+                    .enter(target, Status::Resolved(4.0 * self.tolerance()));
                 return Ok(false);
             };
             self.audit.ledger.condemn(target, error, norm);
-            self.audit.faults.push(Fault::new(Spot::Target(target), Symptom::Differences(misses)));
+            self.audit.faults.push(Fault::new(
+                Spot::Target(target),
+                Symptom::Differences(misses),
+            ));
             Ok(true)
         };
         each_wrong(targets, &mut is_wrong).map(drop)

@@ -5,7 +5,7 @@
 //! (Johnson and Lindenstrauss), and give the exact slope along any direction `A C Bᵀ / SIDE`.
 
 use crate::model::DType;
-use crate::numerics::{Sum, median};
+use crate::numerics::{Sum, largest, median};
 
 /// The number of rows, and of columns, of a sketch.
 pub const SIDE: usize = 16;
@@ -99,12 +99,10 @@ impl Gradient {
     }
 }
 
-/// The median over `parts`, leaving out gradients that are zero but for rounding.
+/// The median over `parts`, unless most are far below the largest, as behind a layer scale.
 pub(super) fn typical_sensitivity<'g>(parts: impl Iterator<Item = &'g Summary>) -> f64 {
-    const ROUNDING: f64 = 1e-12;
+    const LEAST_SHARE: f64 = 1.0 / 1024.0;
     let sizes = parts.map(|it| it.norm() * it.magnitude);
-    let mut sizes: Vec<f64> = sizes.filter(|it| it.is_normal()).collect();
-    let least = ROUNDING * crate::numerics::largest(&sizes);
-    sizes.retain(|&it| it > least);
-    median(sizes)
+    let sizes: Vec<f64> = sizes.filter(|it| it.is_normal()).collect();
+    (LEAST_SHARE * largest(&sizes)).max(median(sizes))
 }

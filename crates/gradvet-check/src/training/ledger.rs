@@ -70,7 +70,10 @@ impl Ledger {
     /// Enters a gradient of this `norm`, which is off by `gap`.
     pub fn condemn(&mut self, target: usize, gap: f64, norm: f64) {
         let is_missing = norm == 0.0;
-        self.enter(target, [Status::Wrong, Status::Starved][usize::from(is_missing)]);
+        self.enter(
+            target,
+            [Status::Wrong, Status::Starved][usize::from(is_missing)],
+        );
         self.measure(target, if is_missing { 1.0 } else { gap / norm });
     }
 

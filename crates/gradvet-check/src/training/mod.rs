@@ -24,5 +24,5 @@ mod step;
 
 pub use checker::check;
 pub use gradient::{Gradient, SIDE, Summary};
-pub use matrices::{Algebra, Matrices};
+pub use matrices::{Evaluation, Matrices, Parameter, check_matrices, folded};
 pub use step::{Form, Loss, Move, Place, Rounding, Run, Spot, Step, Traits};

@@ -61,14 +61,13 @@ impl Gaps {
         let typical = trusted.typical_sensitivity();
         let gap = |(got, trusted): (&Summary, &Summary)| {
             let (size, norm) = (got.distance(trusted), trusted.norm());
-            // What is left of terms that cancel. Sums are kept in f32, or in the format itself.
+            // A zero gradient is what rounding leaves of terms of the typical size.
             let is_zero = audit.ledger.is_zero(got.target);
-            let sums = if is_zero || !format.is_half() { format } else { DType::F32 };
-            let residue = [cancellation(sums), relative(sums)][usize::from(is_zero)];
+            let terms = f64::from(is_zero) * typical / trusted.magnitude;
             let gap = Gap {
                 size,
                 norm,
-                tolerance: (relative(format) * norm).max(residue * typical / trusted.magnitude),
+                tolerance: relative(format) * norm.max(terms),
                 noise: (AMPLIFICATION * trusted.drift * norm).min(f64::MAX),
             };
             size.is_finite().then_some((got.target, gap))
@@ -79,6 +78,18 @@ impl Gaps {
     pub fn suspects(&self) -> Vec<usize> {
         let standing = self.0.iter().filter(|it| it.1.stands());
         standing.map(|it| *it.0).collect()
+    }
+
+    /// Allows a gap that still stands what is left of typical terms that cancel. Their sums are
+    /// kept in f32 at the least.
+    pub fn allow_cancellation(&mut self, trusted: &Gradient, format: DType) {
+        let residue =
+            cancellation(format).min(cancellation(DType::F32)) * trusted.typical_sensitivity();
+        for part in &trusted.parts {
+            if let Some(gap) = self.0.get_mut(&part.target).filter(|it| it.stands()) {
+                gap.noise = gap.noise.max(residue / part.magnitude);
+            }
+        }
     }
 
     /// Allows each target that `counts` what rounding made of one gradient in `other`.
@@ -141,7 +152,12 @@ pub(super) fn judge(
     }
     // An error in a module's result reaches its parameters first.
     let mut next_tap = Status::Open;
-    for part in narrow.parts.iter().rev().filter(|it| !suspects.contains(&it.target)) {
+    for part in narrow
+        .parts
+        .iter()
+        .rev()
+        .filter(|it| !suspects.contains(&it.target))
+    {
         let Some(gap) = gaps.0.get(&part.target).filter(|it| it.norm > 0.0) else {
             continue;
         };
@@ -152,10 +168,20 @@ pub(super) fn judge(
             next_tap = gap.status();
         }
     }
-    let wrong = narrow.parts.iter().rev().filter(|it| suspects.contains(&it.target));
+    let wrong = narrow
+        .parts
+        .iter()
+        .rev()
+        .filter(|it| suspects.contains(&it.target));
     let wrong: Vec<&Summary> = wrong.collect();
-    for (number, call) in wrong.chunk_by(|a, b| a.call == b.call && tapped).enumerate() {
-        let errors: Vec<_> = call.iter().map(|it| (it.target, gaps.0[&it.target].size)).collect();
+    for (number, call) in wrong
+        .chunk_by(|a, b| a.call == b.call && tapped)
+        .enumerate()
+    {
+        let errors: Vec<_> = call
+            .iter()
+            .map(|it| (it.target, gaps.0[&it.target].size))
+            .collect();
         if tapped || number == 0 {
             let symptom = Symptom::Narrow(format, gaps.0[&call[0].target].relative());
             let mut fault = Fault::new(Spot::Target(call[0].target), symptom);
@@ -164,14 +190,21 @@ pub(super) fn judge(
         }
         match tapped {
             true => audit.spread(&errors)?,
-            false => audit.ledger.condemn(errors[0].0, errors[0].1, call[0].norm()),
+            false => audit
+                .ledger
+                .condemn(errors[0].0, errors[0].1, call[0].norm()),
         }
     }
     Ok(())
 }
 
 /// The gaps of `narrow`, the latest record, after `moves`. Noise is measured while a gap needs it.
-fn compare(audit: &mut Audit<'_>, narrow: &Gradient, tapped: bool, moves: &[Move]) -> Outcome<Gaps> {
+fn compare(
+    audit: &mut Audit<'_>,
+    narrow: &Gradient,
+    tapped: bool,
+    moves: &[Move],
+) -> Outcome<Gaps> {
     let (runs, format) = (audit.runs, narrow.format);
     let run = Run::of(Form::Wide).with(|it| {
         (it.tapped, it.follows, it.moves) = (tapped, true, moves.to_vec());
@@ -196,14 +229,21 @@ fn compare(audit: &mut Audit<'_>, narrow: &Gradient, tapped: bool, moves: &[Move
     // Roundings inside a fused kernel show when the gradient of the loss is scaled. That is measured
     // on the suspect, so it counts only where doubling is exact, as it is for nothing but rounding.
     let scaled = |scale| {
-        let change = |it: &mut Run| (it.tapped, it.moves, it.scale) = (tapped, moves.to_vec(), Some(scale));
+        let change =
+            |it: &mut Run| (it.tapped, it.moves, it.scale) = (tapped, moves.to_vec(), Some(scale));
         runs.gradient(&Run::of(Form::Plain).with(change))
     };
     if !gaps.suspects().is_empty() {
         let doubled = scaled(2.0)?;
-        let is_exact = |(a, b): &(&Summary, &Summary)| a.distance(b) <= reordering(format) * a.norm();
-        let exact: Vec<usize> = narrow.beside(&doubled).filter(is_exact).map(|it| it.0.target).collect();
+        let is_exact =
+            |(a, b): &(&Summary, &Summary)| a.distance(b) <= reordering(format) * a.norm();
+        let exact: Vec<usize> = narrow
+            .beside(&doubled)
+            .filter(is_exact)
+            .map(|it| it.0.target)
+            .collect();
         gaps.allow(narrow, &scaled(0.7)?, |it| exact.contains(&it));
     }
+    gaps.allow_cancellation(&wide, format);
     Ok(gaps)
 }

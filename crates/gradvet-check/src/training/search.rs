@@ -14,7 +14,11 @@ pub(super) fn last_wrong(
     while right - wrong > 1 {
         let open = guesses.find(|it| (wrong + 1..right).contains(it));
         let middle = open.unwrap_or((wrong + right) / 2);
-        *if is_wrong(middle)? { &mut wrong } else { &mut right } = middle;
+        *if is_wrong(middle)? {
+            &mut wrong
+        } else {
+            &mut right
+        } = middle;
     }
     Ok(wrong)
 }
@@ -27,7 +31,11 @@ pub(super) fn each_wrong(
 ) -> Outcome<Vec<usize>> {
     /// Among so few, halving saves nothing.
     const FEW: usize = 4;
-    let size = if items.len() <= FEW { 1 } else { items.len().div_ceil(2) };
+    let size = if items.len() <= FEW {
+        1
+    } else {
+        items.len().div_ceil(2)
+    };
     let mut found = Vec::new();
     for group in items.rchunks(size) {
         match (is_wrong(group)?, group) {

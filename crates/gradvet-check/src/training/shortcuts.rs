@@ -13,14 +13,19 @@ use super::step::{Form, Run, Spot, Traits};
 use crate::model::Rng;
 use crate::numerics::median;
 
-const OTHER_DRAWS: &str = "The compiled code draws random numbers of its own, so it was held to its own differences.";
+const OTHER_DRAWS: &str =
+    "The compiled code draws random numbers of its own, so it was held to its own differences.";
 
 /// `forms` are the given, the plain and the wide gradient.
 pub(super) fn judge(audit: &mut Audit<'_>, traits: &Traits, forms: [&Gradient; 3]) -> Outcome<()> {
     let ([given, plain, wide], runs) = (forms, audit.runs);
     // A compiler rounds otherwise, and may be as far from the truth as the plain form is.
     let own = Gaps::new(audit, plain, wide, plain.format);
-    let usual = own.0.values().filter(|it| it.norm > 0.0).map(|it| it.relative());
+    let usual = own
+        .0
+        .values()
+        .filter(|it| it.norm > 0.0)
+        .map(|it| it.relative());
     let usual = median(usual.collect());
     let gaps_of = |audit: &Audit<'_>, given: &Gradient, plain: &Gradient| {
         let mut gaps = Gaps::new(audit, given, plain, plain.format);
@@ -28,6 +33,7 @@ pub(super) fn judge(audit: &mut Audit<'_>, traits: &Traits, forms: [&Gradient; 3
             let own = own.0.get(target).map_or(0.0, |it| it.size);
             gap.noise = SPREAD * own.max(usual * gap.norm);
         }
+        gaps.allow_cancellation(plain, plain.format);
         gaps
     };
     let gaps = gaps_of(audit, given, plain);
@@ -46,8 +52,13 @@ pub(super) fn judge(audit: &mut Audit<'_>, traits: &Traits, forms: [&Gradient; 3
         suspects.retain(|it| again.contains(it));
     }
     for (&target, gap) in gaps.0.iter().filter(|it| it.1.size > 0.0) {
-        match given.position(target).filter(|_| suspects.contains(&target)) {
-            Some(at) => audit.ledger.condemn(target, gap.size, given.parts[at].norm()),
+        match given
+            .position(target)
+            .filter(|_| suspects.contains(&target))
+        {
+            Some(at) => audit
+                .ledger
+                .condemn(target, gap.size, given.parts[at].norm()),
             None => audit.ledger.enter(target, gap.status()),
         }
     }
@@ -55,13 +66,23 @@ pub(super) fn judge(audit: &mut Audit<'_>, traits: &Traits, forms: [&Gradient; 3
         return Ok(());
     };
     let worst = |gaps: &Gaps| {
-        let standing = suspects.iter().filter_map(|it| gaps.0.get(it)).filter(|it| it.stands());
+        let standing = suspects
+            .iter()
+            .filter_map(|it| gaps.0.get(it))
+            .filter(|it| it.stands());
         standing.map(|it| it.relative()).reduce(f64::max)
     };
     let (sites, mut found) = (Vec::from_iter(0..traits.shortcuts), Vec::new());
     each_wrong(&sites, &mut |kept| {
-        let bypassed = sites.iter().copied().filter(|it| !kept.contains(it)).collect();
-        let gradient = optional(runs.gradient(&Run { bypassed, ..Run::default() }))?;
+        let bypassed = sites
+            .iter()
+            .copied()
+            .filter(|it| !kept.contains(it))
+            .collect();
+        let gradient = optional(runs.gradient(&Run {
+            bypassed,
+            ..Run::default()
+        }))?;
         let error = gradient.and_then(|it| worst(&gaps_of(audit, &it, plain)));
         if let (Some(error), &[site]) = (error, kept) {
             found.push(Fault::new(Spot::Site(site), Symptom::Shortcut(error)));
@@ -92,10 +113,20 @@ fn by_differences(
     let (mut given, rng) = (given.clone(), Rng::new(audit.rng.bits(), "compiled"));
     given.format = plain.format;
     // Zero gradients are rounding noise here, and have no direction.
-    given.parts.retain(|it| audit.ledger.status(it.target) != Status::Zero);
+    given
+        .parts
+        .retain(|it| audit.ledger.status(it.target) != Status::Zero);
     let differences = Differences::new(audit.runs, Run::default(), given, plain.format, rng);
-    let traits = &Traits { narrow_calls: Vec::new(), ..traits.clone() };
-    Formula { audit, traits, differences }.judge()?;
+    let traits = &Traits {
+        narrow_calls: Vec::new(),
+        ..traits.clone()
+    };
+    Formula {
+        audit,
+        traits,
+        differences,
+    }
+    .judge()?;
     for fault in &mut audit.faults {
         (fault.spot, fault.is_boundary) = (Some(Spot::Site(0)), false);
     }

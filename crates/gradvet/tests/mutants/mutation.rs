@@ -70,7 +70,13 @@ impl Mutation {
 
     /// Whether the fault is another on each call.
     pub fn is_random(&self) -> bool {
-        matches!(self.fault, Fault::Noise { keyed: Keyed::Call, .. })
+        matches!(
+            self.fault,
+            Fault::Noise {
+                keyed: Keyed::Call,
+                ..
+            }
+        )
     }
 
     /// Applies the step at `index`, with the fault if it is the mutated one.

@@ -57,8 +57,6 @@ pub struct Pair {
 
 pub fn score(case: &Case) -> Result<Pair> {
     let unmutated = check(case, Twin::Unmutated, |result| match result.verdict {
-        // A tangent can overflow on its way, and the derivative then really is a NaN.
-        verdict if verdict.is_fault() && !is_finite(case)? => Ok(Score::ReallyWrong),
         verdict if verdict.is_fault() => score_alarm(case, &result.findings),
         Verdict::Pass => Ok(Score::Passed),
         _ => Ok(Score::Inconclusive),
@@ -143,6 +141,11 @@ fn score_alarm(case: &Case, findings: &[Finding]) -> Result<Score> {
         let point: Vec<_> = inputs
             .flat_map(|input| Engine.tensor(&input.array))
             .collect();
+        // A tangent can overflow on its way, and the program then really gives a NaN for a number.
+        let is_nan = finding.entry.as_ref().is_some_and(|it| !it.got.is_finite());
+        if is_nan && is_finite(case, &point).unwrap_or(false) {
+            continue;
+        }
         // An error means that the program cannot be run at the point, so nothing is wrong there.
         if point.len() < case.inputs.len()
             || is_given(case, &point)?

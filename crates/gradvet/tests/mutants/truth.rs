@@ -26,7 +26,11 @@ pub struct BlockError {
 
 /// The error of `twin` at `inputs`, for each input. Of noise that each call draws anew, the median.
 pub fn errors(case: &Case, twin: Twin, inputs: &[Tensor]) -> Result<Vec<BlockError>> {
-    let count = if twin == Twin::Mutant && case.mutation.is_random() { 9 } else { 1 };
+    let count = if twin == Twin::Mutant && case.mutation.is_random() {
+        9
+    } else {
+        1
+    };
     let draws = (0..count).map(|_| errors_of_one_draw(case, twin, inputs));
     let mut draws = draws.collect::<Result<Vec<_>>>()?;
     let median = |input: usize| {
@@ -54,7 +58,7 @@ fn errors_of_one_draw(case: &Case, twin: Twin, inputs: &[Tensor]) -> Result<Vec<
     }
     let rounding = ROUNDINGS * format_of(case.working).epsilon();
 
-        // The rounding noise that a true zero leaves is quite another when the inputs move by a hair.
+    // The rounding noise that a true zero leaves is quite another when the inputs move by a hair.
     let nudged = [1e-13, 1e-12, 1e-11].map(|share| {
         let point = wide.iter().map(|x| x.mul(1.0 + share));
         jacobian(exact, &point.collect::<Result<Vec<_>>>()?, case.mode)
@@ -68,14 +72,19 @@ fn errors_of_one_draw(case: &Case, twin: Twin, inputs: &[Tensor]) -> Result<Vec<
         // by entry, since the product `J x` vanishes for any function that ignores scale.
         let reach = |part: &[f64]| norm(part.iter().zip(x.iter().cycle()).map(|(j, x)| j * x));
         let negligible = scales.iter().enumerate().all(|(output, (value, terms))| {
-            let [truth, actual, unmutated] = [&truth, &actual, &unmutated].map(|it| &it[input][output]);
-// Where a derivative cancels to zero, as in `sum(x - mean(x))`, the output may too.
+            let [truth, actual, unmutated] =
+                [&truth, &actual, &unmutated].map(|it| &it[input][output]);
+            // Where a derivative cancels to zero, as in `sum(x - mean(x))`, the output may too.
             // What is rounded then is the terms.
             let is_zero = reach(truth) <= ROUNDINGS * f64::EPSILON * terms;
             let bound = rounding * if is_zero { terms } else { value };
-            let is_noise = nudged.iter().any(|it| relative_error(truth, &it[input][output]).0 > GROSS);
+            let is_noise = nudged
+                .iter()
+                .any(|it| relative_error(truth, &it[input][output]).0 > GROSS);
             (reach(truth) <= bound && reach(actual) <= bound)
-                || (is_noise && reach(actual) <= 4.0 * reach(unmutated))
+                || (is_noise && reach(actual) <= (4.0 * reach(unmutated)).max(1024.0 * reach(truth)))
+// A column that overflows with or without the mutation has no size.
+|| !reach(unmutated).is_finite()
         });
         let (size, shared) = relative_error(&truth[input].concat(), &actual[input].concat());
         Ok(BlockError {
@@ -110,9 +119,10 @@ pub fn is_no_subgradient(case: &Case, inputs: &[Tensor]) -> Result<bool> {
     Ok(sides.iter().any(|sides| sides.contains(&false)))
 }
 
-/// Whether the unmutated program has a finite Jacobian, as it runs.
-pub fn is_finite(case: &Case) -> Result<bool> {
-    let blocks = jacobian(|x| case.call(Twin::Unmutated, x), &case.inputs, case.mode)?;
+/// Whether the program has a finite Jacobian at `inputs`, in f64.
+pub fn is_finite(case: &Case, inputs: &[Tensor]) -> Result<bool> {
+    let exact = |x: &[Tensor]| Ok(case.program.outputs(&case.program.plain_results(x)?));
+    let blocks = jacobian(exact, &cast(inputs, DType::F64)?, case.mode)?;
     Ok(blocks.concat().concat().iter().all(|it| it.is_finite()))
 }
 

@@ -24,6 +24,8 @@ class Record:
     gradients: dict[int, Tensor] = field(default_factory=dict)
     results: dict[int, Any] = field(default_factory=dict)
     """Those of the calls that cannot run wide."""
+    all_zero: dict[int, bool] = field(default_factory=dict)
+    """Whether each tap was in the latest backward pass. It no longer is once an earlier one moves."""
 
 
 def is_tappable(value: Any) -> bool:
@@ -62,10 +64,11 @@ class Taps:
         if any(target in move.lengths for move in run.moves):
             direction = torch.zeros_like(reals(x), memory_format=torch.contiguous_format)
             self._sketcher.shift(direction, target, run.moves)
-            reals(y.data).add_(direction * _weights(value))
+            reals(y.data).add_(direction * self._weights(target, value))
         vars(y).update(vars(x))
         if not self._has_backward:
             return y
+        self._record.all_zero[target] = not value.any()
         if run.records:
             self._record.values[target] = value
         if target in run.doubled:
@@ -114,6 +117,12 @@ class Taps:
             return value
         return x.detach().clone() if is_input else x.detach()
 
+    def _weights(self, target: int, value: Tensor) -> Tensor:
+        """The length by which each element moves. Zeros stay, since kinks and ties lie there."""
+        weights = reals(value)
+        weights = torch.where(_counts(weights), weights, 0).to(widest(weights))
+        return torch.ones_like(weights) if self._record.all_zero.get(target) else weights
+
     def _arrive(self, target: int, held: list[Tensor], gradient: Tensor | None) -> None:
         if not self.is_backward or gradient is None or not held:
             return
@@ -121,7 +130,7 @@ class Taps:
             gradient = gradient.to_dense()
             if self._run.records:
                 self._record.gradients[target] = gradient.detach().clone()
-            product = _weights(held.pop()) * reals(gradient)
+            product = self._weights(target, held.pop()) * reals(gradient)
             self.sketches[target] = self._sketcher.sketch(product)
 
 
@@ -142,8 +151,3 @@ def _counts(value: Tensor) -> Tensor:
     return value.abs() < _MASK.get(value.dtype, _LARGE)
 
 
-def _weights(value: Tensor) -> Tensor:
-    """The length by which each element moves. Zeros stay zero, since kinks and ties lie there."""
-    weights = reals(value)
-    weights = torch.where(_counts(weights), weights, 0).to(widest(weights))
-    return weights if weights.any() else weights + 1

@@ -25,7 +25,9 @@ pub(super) enum Status {
 
 impl Status {
     pub fn resolution(self) -> Option<Resolution> {
-        let Self::Resolved(it) = self else { return None };
+        let Self::Resolved(it) = self else {
+            return None;
+        };
         Some(it)
     }
 
@@ -39,12 +41,20 @@ impl Status {
 }
 
 pub(super) struct Block<'b, 's, 'a> {
-    pub screen: &'b mut Screen<'s, 'a>,
-    pub inputs: &'b [usize],
-    pub output: Option<usize>,
+    screen: &'b mut Screen<'s, 'a>,
+    inputs: &'b [usize],
+    output: Option<usize>,
 }
 
-impl Block<'_, '_, '_> {
+impl<'b, 's, 'a> Block<'b, 's, 'a> {
+    pub fn new(screen: &'b mut Screen<'s, 'a>, inputs: &'b [usize], output: Option<usize>) -> Self {
+        Self {
+            screen,
+            inputs,
+            output,
+        }
+    }
+
     /// The bound at which no more directions are drawn, one that is fine enough to need no other
     /// method, and the most directions.
     fn aims(&self) -> (f64, f64, usize) {
@@ -115,9 +125,10 @@ impl Block<'_, '_, '_> {
                 self.draw(method, number, whole)?;
             }
         }
+        let is_special = oracle::has_special_values(self.screen.point);
         let is_open = |it: &Coverage| it.any() > Resolution::USEFUL && it.shared() > fine;
         for (number, scaling) in [scaling, Scaling::Relative].into_iter().enumerate() {
-            if is_open(&whole[0]) && oracle::has_special_values(self.screen.point) {
+            if is_open(&whole[0]) && is_special {
                 let along = self.screen.draws.get(self.inputs, Kind::TieKeeping, number);
                 self.compare(&along, Weighting::Aligned, whole)?;
                 let weights = self.row_weights(&along, Weighting::Aligned);
@@ -129,7 +140,8 @@ impl Block<'_, '_, '_> {
                 self.align(scaling, number, &mut whole[0])?;
             }
         }
-        Ok(Status::of(whole[0].resolution(), whole[0].obstacle()))
+        let obstacle = whole[0].obstacle(is_special);
+        Ok(Status::of(whole[0].resolution(), obstacle))
     }
 
     fn row_weights(&mut self, differences: &Differences, weighting: Weighting) -> Vec<f64> {
@@ -158,10 +170,8 @@ impl Block<'_, '_, '_> {
                 let gradient = self.gradient(along, &weights);
                 for (&at, coverage) in self.inputs.iter().zip(each) {
                     let part = gradient.get(at..=at).unwrap_or_default();
-                    coverage.add_shared(
-                        &residual,
-                        oracle::dot(&along.direction[at..=at], part).total,
-                    );
+                    let share = oracle::dot(&along.direction[at..=at], part);
+                    coverage.add_shared(&residual, share.total);
                 }
             }
         }
@@ -205,21 +215,15 @@ impl Block<'_, '_, '_> {
     /// shortest element of the direction.
     fn norms(&self, along: &Differences, weights: &[f64], count: usize) -> Vec<(f64, f64)> {
         let lengths = |parts: &'_ [usize]| -> (Sum, f64, f64) {
-            let all = || {
-                parts
-                    .iter()
-                    .flat_map(|&it| &along.direction[it])
-                    .filter(|u| **u != 0.0)
-            };
+            let elements = || parts.iter().flat_map(|&it| &along.direction[it]);
+            let all = || elements().filter(|u| **u != 0.0);
             let shortest = all().fold(f64::INFINITY, |least, u| u.abs().min(least));
             (all().copied().collect(), all().count() as f64, shortest)
         };
         if (self.screen.mode, count) == (Mode::Forward, 1) {
             let (all, count, shortest) = lengths(self.inputs);
-            return vec![(
-                along.terms(weights).norm() * count.sqrt() / all.norm(),
-                shortest,
-            )];
+            let norm = along.terms(weights).norm() * count.sqrt() / all.norm();
+            return vec![(norm, shortest)];
         }
         let gradient = self.gradient(along, weights);
         let gradient: Vec<_> = gradient.iter().map(Array::values).collect();
@@ -227,10 +231,8 @@ impl Block<'_, '_, '_> {
         let norm = |parts: &[usize]| {
             let entries = parts.iter().flat_map(entries);
             let moving = entries.filter(|(it, u)| it.is_finite() && **u != 0.0);
-            (
-                moving.map(|it| *it.0).collect::<Sum>().norm(),
-                lengths(parts).2,
-            )
+            let sum: Sum = moving.map(|it| *it.0).collect();
+            (sum.norm(), lengths(parts).2)
         };
         let shares = self.inputs.chunks(self.inputs.len() / count);
         shares.filter(|_| !gradient.is_empty()).map(norm).collect()
@@ -243,22 +245,14 @@ impl Block<'_, '_, '_> {
         let random = draws.get(self.inputs, Kind::Random(scaling), number);
         // Damping would favour the rows of a staircase that did not move.
         let weights = self.row_weights(&random, Weighting::Plain);
-        let (mut direction, gradient) =
-            (random.direction.clone(), self.gradient(&random, &weights));
-        for ((part, slopes), input) in direction
-            .iter_mut()
-            .zip(gradient)
-            .zip(point.judged.moving())
-        {
+        let mut direction = random.direction.clone();
+        let parts = direction.iter_mut().zip(self.gradient(&random, &weights));
+        for ((part, slopes), input) in parts.zip(point.judged.moving()) {
             for (u, &slope) in part.iter_mut().zip(slopes.values().iter()) {
                 // Entries that are wrongly zero add up too, if they should have one sign.
                 let is_signed = slope != 0.0 || number == 0;
-                *u = f64::from(slope.is_finite())
-                    * if is_signed {
-                        u.copysign(slope + 0.0)
-                    } else {
-                        *u
-                    };
+                let signed = u.copysign(if is_signed { slope + 0.0 } else { *u });
+                *u = f64::from(slope.is_finite()) * signed;
             }
             input.structure.project(&input.array, part);
         }
@@ -274,22 +268,12 @@ impl Block<'_, '_, '_> {
         let count = self.screen.point.judged.varying.len();
         // The rounding of a large output would hide the slope of a small one.
         let apart = self.output.is_none() && self.screen.is_first_order() && count <= FEW_OUTPUTS;
-        let (draws, inputs, kind) = (
-            self.screen.draws,
-            self.inputs,
-            Kind::Random(Scaling::Typical),
-        );
+        let (draws, inputs) = (self.screen.draws, self.inputs);
+        let kind = Kind::Random(Scaling::Typical);
         let along = draws.get(inputs, kind, 0);
         for part in 0..if apart { count } else { 1 } {
             let output = apart.then_some(part).or(self.output);
-            let screen = &mut *self.screen;
-            if !(Block {
-                screen,
-                inputs,
-                output,
-            })
-            .is_zero_along(&along)?
-            {
+            if !Block::new(self.screen, inputs, output).is_zero_along(&along)? {
                 return Ok(false);
             }
         }

@@ -125,7 +125,8 @@ impl Coverage {
     /// Whether further draws by the best method can still bring the bound nearer to `goal`.
     pub fn gains(&self, goal: f64) -> bool {
         let gains = |it: &Pool| it.observed() > it.allowed().max(goal * it.norms.norm());
-        self.best().is_none_or(|it| gains(it.1))
+        // The few bits of one direction cancel two equal errors far more often than chance would.
+        self.best().is_none_or(|it| it.1.draws < 2 || gains(it.1))
     }
 
     pub fn attainable(&self) -> f64 {
@@ -148,10 +149,13 @@ impl Coverage {
         least.max(TOLERANCES * self.excused).min(self.any())
     }
 
-    /// A kink is no obstacle to a pass, so it does not count beside a gross gap of another kind.
-    pub fn obstacle(&self) -> Unresolved {
+    /// A kink is no obstacle to a pass, so it counts only where one `is_likely`, and not beside a
+    /// gross gap of another kind.
+    pub fn obstacle(&self, is_likely: bool) -> Unresolved {
         match self.obstacle {
-            Unresolved::Kink if self.excused > COARSEST_RESOLUTION => Unresolved::Noisy,
+            Unresolved::Kink if !is_likely || self.excused > COARSEST_RESOLUTION => {
+                Unresolved::Noisy
+            }
             other => other,
         }
     }

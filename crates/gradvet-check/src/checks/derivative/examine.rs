@@ -84,7 +84,7 @@ impl<'a> Examination<'_, 'a> {
         rng: &mut Rng,
     ) -> Option<Stop<Survey>> {
         /// A small given input gets this many seeds, and each of this many inputs a tangent alone.
-        const SEEDS: usize = 3;
+        const SEEDS: usize = 6;
         const MOST_ALONE: usize = 8;
         const SMALL: usize = 100_000;
         let (call, count) = (self.call, survey.inputs.len().max(1));

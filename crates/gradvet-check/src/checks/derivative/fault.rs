@@ -19,11 +19,7 @@ pub(crate) fn failed(point: &Point<'_>, mode: Mode, seed: &Parts, failure: Failu
 
 fn as_arrays(parts: &Parts, like: Vec<&Array>) -> Vec<Array> {
     let array = |(like, part): (&Array, &Vec<f64>)| {
-        let dtype = if like.dtype().is_complex() {
-            DType::C128
-        } else {
-            DType::F64
-        };
+        let dtype = [DType::F64, DType::C128][usize::from(like.dtype().is_complex())];
         match part.is_empty() {
             true => Array::zeros(dtype, like.shape()),
             false => Array::dense(dtype, like.shape(), part.clone()),
@@ -40,16 +36,11 @@ fn label(call: &Call<'_>, projection: Projection<'_>) -> (String, f64) {
     let (what, weight) = match support(weights).take(2).collect::<Vec<_>>()[..] {
         [(part, at)] => {
             let output = call.varying[part];
-            (
-                entry_name(&call.output_name(output), &call.outputs[output], at),
-                weights[part][at],
-            )
+            let name = entry_name(&call.output_name(output), &call.outputs[output], at);
+            (name, weights[part][at])
         }
-        _ => (
-            mode.pick("(cotangent · output)", "(weighted sum of outputs)")
-                .to_owned(),
-            1.0,
-        ),
+        _ if mode == Mode::Reverse => ("(cotangent · output)".to_owned(), 1.0),
+        _ => ("(weighted sum of outputs)".to_owned(), 1.0),
     };
     let name = |&(part, at): &(usize, usize)| {
         let input = &call.inputs[call.wrt[part]];
@@ -57,30 +48,26 @@ fn label(call: &Call<'_>, projection: Projection<'_>) -> (String, f64) {
     };
     let moving: Vec<_> = support(direction).take(MOST_NAMED + 1).collect();
     let longest = largest(direction.iter().flatten());
-    match moving[..] {
-        [(part, at)] => (
-            format!("d {what} / d {}", name(&(part, at))),
-            weight * direction[part][at],
+    let is_level = moving.iter().all(|&(it, at)| direction[it][at] == longest);
+    let (label, length) = match moving[..] {
+        [one] => (
+            format!("d {what} / d {}", name(&one)),
+            direction[one.0][one.1],
         ),
-        _ if moving.len() <= MOST_NAMED
-            && moving
-                .iter()
-                .all(|&(part, at)| direction[part][at] == longest) =>
-        {
-            let names: Vec<String> = moving.iter().map(name).collect();
+        _ if moving.len() <= MOST_NAMED && is_level => {
+            let names = Vec::from_iter(moving.iter().map(name)).join(" and ");
             (
-                format!("slope of {what} when {} move together", names.join(" and ")),
-                weight * longest,
+                format!("slope of {what} when {names} move together"),
+                longest,
             )
         }
         _ => {
             let count = support(direction).count();
-            (
-                format!("slope of {what} along a direction in {count} elements"),
-                weight,
-            )
+            let label = format!("slope of {what} along a direction in {count} elements");
+            (label, 1.0)
         }
-    }
+    };
+    (label, weight * length)
 }
 
 /// The fault that `refutation` shows, in the dtypes of `point`.

@@ -61,15 +61,10 @@ impl Survey {
     /// Inputs are tested together. Those that this resolves too coarsely, because they contribute
     /// little or nothing, are tested again without the others, and in the end alone.
     fn resolve_inputs(&mut self, screen: &mut Screen<'_, '_>, all: &[usize]) -> Stop {
-        let (mut rest, output) = (all.to_vec(), None);
+        let mut rest = all.to_vec();
         while rest.len() > FEW_INPUTS {
             let inputs = &rest.clone();
-            let statuses = Block {
-                screen,
-                inputs,
-                output,
-            }
-            .together()?;
+            let statuses = Block::new(screen, inputs, None).together()?;
             let pairs = || inputs.iter().copied().zip(&statuses);
             self.inputs
                 .extend(pairs().filter_map(|(part, it)| Some((part, (*it)?))));
@@ -79,12 +74,7 @@ impl Survey {
             }
         }
         for inputs in rest.chunks(1) {
-            let status = Block {
-                screen,
-                inputs,
-                output,
-            }
-            .alone()?;
+            let status = Block::new(screen, inputs, None).alone()?;
             self.inputs.push((inputs[0], status));
         }
         self.inputs.sort_by_key(|(part, _)| *part);
@@ -102,10 +92,8 @@ impl Survey {
             let mut weights = screen.row_weights(&along, Weighting::Damped, output);
             if output.is_none() && screen.mode == Mode::Reverse && weights.len() > 1 {
                 let phase = screen.rng.below(2);
-                weights[phase..]
-                    .iter_mut()
-                    .step_by(2)
-                    .for_each(|it| *it = 0.0);
+                let every_other = weights[phase..].iter_mut().step_by(2);
+                every_other.for_each(|it| *it = 0.0);
             }
             let _ = screen.compare(&along, &weights)?;
         }
@@ -116,13 +104,7 @@ impl Survey {
         let judged = &screen.point.judged;
         let has_elements = |&part: &usize| !judged.outputs[judged.varying[part]].is_empty();
         for part in apart.filter(|it| has_elements(it) && self.inputs.iter().any(is_partial)) {
-            let output = Some(part);
-            let status = Block {
-                screen,
-                inputs,
-                output,
-            }
-            .alone()?;
+            let status = Block::new(screen, inputs, Some(part)).alone()?;
             self.outputs.push((part, status));
         }
         Ok(())
@@ -151,7 +133,11 @@ impl Survey {
         }
         let name = |at: usize| call.inputs[call.wrt[at]].name.clone();
         let inputs = self.inputs.iter().map(|it| (name(it.0), it.1.resolution()));
-        Judgement::Agreed(Evidence { resolution, notes, inputs: inputs.collect() })
+        Judgement::Agreed(Evidence {
+            resolution,
+            notes,
+            inputs: inputs.collect(),
+        })
     }
 }
 
