@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-Unit = Literal["s", "bytes"]
+Unit = Literal["s", "bytes", ""]
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,8 @@ HEADER = "| Work | gradvet | Beside (÷ gradvet) | Target | Met |\n|---|---|---|
 
 
 def amount(value: float, unit: Unit) -> str:
+    if not unit:
+        return f"{value:g}"
     if unit == "bytes":
         return f"{value / 2**20:.1f} MiB"
     if value >= 1:

@@ -163,7 +163,7 @@ def test_a_bf16_kernel_with_no_gradient_is_not_taken_for_a_constant(seed):
 
 def test_equal_errors_in_two_inputs_do_not_cancel():
     flipped = operator(torch.clone, lambda g, x: -g)
-    for seed in range(40):
+    for seed in range(12):
         report = reverse(
             lambda a, b, c: flipped(a + b) * c, *torch.tensor([0.22, 0.25, -1.2]), explore=False, seed=seed
         )

@@ -347,6 +347,16 @@ def test_a_fault_in_the_narrow_dtype_alone_is_located(dtype, factor):
     assert "right in f64" in report.findings[0].message
 
 
+@pytest.mark.parametrize("gain", [0.0, 1e-12])
+def test_a_fault_behind_a_gain_that_starts_at_zero_is_found(gain):
+    scale = nn.LayerNorm(3)
+    nn.init.constant_(scale.weight, gain)
+    net = Calling(lambda x, a, b, c: a(x) + c(b(x)), Net(1), Net(1), scale)
+    assert gradvet.check_model(net, batch()).ok
+    net.parts[1].blocks[0].act = faulty()
+    assert paths(gradvet.check_model(net, batch())) == ["parts.1.blocks.0.act"]
+
+
 def test_constants_of_a_few_digits_are_no_fault():
     net = Net()
     net.blocks[2].act = kernel(lambda g, x: 1.00001 * g * x.cos())

@@ -286,7 +286,11 @@ impl<'s, 'a> Budget<'s, 'a> {
     /// Whether one suspect has dense jumps of a few ulps of `format`. Where it is flat, as `cos` is
     /// near 0, they lie far apart.
     fn jumps_within(&self, format: DType, suspect: Suspect, rng: &Rng) -> bool {
-        let at = |share| shaken(&self.request.inputs, share, 1.0, &mut rng.clone());
+        let (own, seeds) = self
+            .request
+            .inputs
+            .split_at(self.request.view.session.arity);
+        let at = |share| [shaken(own, share, 1.0, &mut rng.clone()), arrays(seeds)].concat();
         let sample = |share: f64| Some(self.sides.got(&at(share), &[suspect])?[0]);
         let ulps = 4.0 * ULPS * format.epsilon();
         let least = tolerance::cancellation(self.format) * suspect.size;

@@ -28,7 +28,7 @@ pub(super) struct Nearby<'p, 'a> {
     pub rng: &'p mut Rng,
 }
 
-impl Nearby<'_, '_> {
+impl<'a> Nearby<'_, 'a> {
     /// The ruling on a gap that rounding does not explain, but a kink or a narrow feature may.
     /// The values may be `aliased`: too coarse to show such a feature.
     pub fn rule(&mut self, residual: Residual, slope: &Slope, aliased: bool) -> Ruling {
@@ -110,8 +110,10 @@ impl Nearby<'_, '_> {
         const PLACES: usize = 6;
         let (point, least) = (self.line.point, self.gap / 8.0);
         (0..PLACES).all(|_| {
-            let away = parted(point, 2.0 * point.format.epsilon().sqrt(), 1.0, self.rng);
-            point.at(&away).is_some_and(|there| {
+            // One move has few bits, and leaves some of many ties in place.
+            let share = point.format.epsilon().sqrt();
+            let away = |from: Point<'a>, _| from.at(&parted(&from, share, 1.0, self.rng));
+            (0..3).try_fold(point.clone(), away).is_some_and(|there| {
                 let first = self.near(&there, 1.0);
                 (0..FEW_POINTS).any(|_| (self.near(&there, 1.0) - first).abs() > least)
             })

@@ -96,10 +96,9 @@ impl Gap<'_, '_> {
         // A feature one unit wide, such as a step of `floor`, fits between the samples.
         let is_coarse = 32.0 * point.value_format.epsilon() * line.unit * line.longest > 1.0;
         let is_far = line.unit * line.longest > 8.0 * point.given_magnitude.max(1.0);
-        budget.noise(
-            is_coarse || is_far || is_level || slope.first.is_rough(),
-            rng,
-        );
+        let is_generic = !has_special_values(point);
+        let is_unseen = is_coarse || is_far || (is_level && is_generic);
+        budget.noise(is_unseen || slope.first.is_rough(), rng);
         // A sum of entries may hold some that saturate, and is taken apart if that excuses much.
         let is_sum = line.moving > 1 || support(self.of.weights).nth(1).is_some();
         let may_cancel = is_level || is_sum || gap < repeatable_noise(point.format) * suspect.size;
@@ -129,7 +128,7 @@ impl Gap<'_, '_> {
             return Ruling::Unresolved(Unresolved::Aliased);
         }
         // A fault at a round number alone looks like a narrow feature too.
-        let is_rough = slope.first.is_rough() && !has_special_values(point);
+        let is_rough = slope.first.is_rough() && is_generic;
         let of = self.of;
         let mut nearby = Nearby {
             line,

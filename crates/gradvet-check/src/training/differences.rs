@@ -4,11 +4,11 @@
 //! them then shows in the gap as `‖e‖·z`, with `z` standard normal whatever the noise, so a few
 //! small gaps bound it. Only a large gap needs an error bar, which takes two more passes.
 
-use super::gradient::{Gradient, SIDE, Summary, typical_sensitivity};
+use super::gradient::{Gradient, SIDE, Summary, TINY, typical_sensitivity};
 use super::runs::{Outcome, Runs, optional};
 use super::step::{Form, Move, Run};
 use crate::model::{DType, Rng};
-use crate::numerics::Sum;
+use crate::numerics::{Sum, median};
 use crate::oracle::tolerance::{cancellation, margin, relative};
 
 /// The most lines in one test, and how many are assumed for the stated resolution.
@@ -98,7 +98,7 @@ struct Group<'g> {
     share: f64,
     shares: f64,
     first_step: f64,
-longest_step: f64,
+    longest_step: f64,
 }
 
 /// The slope between two samples, less the analytic one.
@@ -149,7 +149,16 @@ impl<'r> Differences<'r> {
     /// start at zero put half of a ReLU's inputs exactly on its kink.
     pub fn nearby(&mut self) -> Outcome<Self> {
         const SHARE: f64 = 1.0 / 64.0;
-        let shift = jitter(&self.gradient, self.runs, SHARE, &mut self.rng);
+        let mut shift = jitter(&self.gradient, self.runs, SHARE, &mut self.rng);
+        // A parameter that starts tiny, as a layer scale does, gets the size of the others.
+        let parameters = self.gradient.parts.iter().filter(|it| self.runs.is_parameter(it.target));
+        let magnitudes: Vec<f64> = parameters.map(|it| it.magnitude).collect();
+        let usual = median(magnitudes.clone());
+        for ((_, length), magnitude) in shift.lengths.iter_mut().zip(magnitudes) {
+            if magnitude <= 2.0 * TINY * usual {
+                *length *= usual / magnitude / SHARE;
+            }
+        }
         let mut nearby = self.around(self.run.with(|it| it.moves.push(shift)))?;
         nearby.noise = [None; 4];
         Ok(nearby)
@@ -207,7 +216,7 @@ impl<'r> Differences<'r> {
                         analytic: near.analytic,
                         expected: near.analytic + near.gap,
                         error: bar + near.rounding,
-share: group.share,
+                        share: group.share,
                         length: line
                             .iter()
                             .flat_map(|it| &it.lengths)

@@ -25,6 +25,7 @@ const NOISE: f64 = 1024.0;
 
 const NEARBY: &str =
     "The loss has kinks at exactly these parameters, so differences were taken at a point nearby.";
+const DORMANT: &str = "Some gradients are next to zero until training begins, so their differences were taken at a point nearby.";
 const SHARED: &str = "Differences were taken in the model's own dtype. The resolution is for an error that a tensor's entries share, such as a wrong factor.";
 
 pub(super) struct Formula<'f, 'r> {
@@ -48,20 +49,62 @@ impl Formula<'_, '_> {
         if self.differences.is_aligned() {
             self.audit.notes.push(SHARED.to_owned());
         }
-        if let Some(misses) = self.settle(targets, test)? {
-            // If the time runs out meanwhile, the fault is still reported.
-            let (at, share) = (self.audit.faults.len(), misses[0].share);
-            self.audit
-                .faults
-                .push(Fault::new(None, Symptom::Differences(misses)));
-            let (tolerance, located) = (self.differences.tolerance(), self.locate(share));
-            let is_rounded = located.is_ok() && self.differences.tolerance() > tolerance;
-            if self.audit.faults.len() > at + 1 || is_rounded {
-                self.audit.faults.remove(at);
-            }
-            located?;
+        if self.conclude(targets, test)? && is_smooth && self.differences.run.moves.is_empty() {
+            self.wake_dormant()?;
         }
         Ok(is_smooth)
+    }
+
+    /// Enters what a `test` of `targets` showed, and locates any fault. Says whether they are right.
+    fn conclude(&mut self, targets: Vec<usize>, test: Test) -> Outcome<bool> {
+        let Some(misses) = self.settle(targets, test)? else {
+            return Ok(true);
+        };
+        // If the time runs out meanwhile, or the search finds nothing, the fault is still reported.
+        let (at, share) = (self.audit.faults.len(), misses[0].share);
+        self.audit.faults.push(Fault::new(None, Symptom::Differences(misses)));
+        let (tolerance, located) = (self.differences.tolerance(), self.locate(share));
+        let is_rounded = located.is_ok() && self.differences.tolerance() > tolerance;
+        if self.audit.faults.len() > at + 1 || is_rounded {
+            self.audit.faults.remove(at);
+        }
+        located.map(|()| false)
+    }
+
+    /// A branch behind a gain that starts at or near zero has next to no gradient until training
+    /// begins. Its formulas are judged nearby, where that gain has grown.
+    fn wake_dormant(&mut self) -> Outcome<()> {
+        let is_dormant = |&target: &usize| {
+            let is_unseen = matches!(self.audit.ledger.status(target), Status::Zero | Status::Unresolved);
+            is_unseen && !self.is_noise(target)
+        };
+        let dormant: Vec<usize> = self.targets().into_iter().filter(is_dormant).collect();
+        if dormant.is_empty() || self.differences.is_aligned() {
+            return Ok(());
+        }
+        let sleeping = dormant.iter().filter(|&&it| self.part(it).norm() > 0.0);
+        let faint: Vec<usize> = sleeping.copied().collect();
+        let nearby = optional(self.differences.nearby())?;
+        let Some(nearby) = nearby.filter(|it| it.gradient.loss.is_finite()) else {
+            return Ok(());
+        };
+        self.differences = nearby;
+        let mut awake = self.targets();
+        awake.retain(|it| dormant.contains(it) && self.part(*it).norm() > 0.0 && !self.is_noise(*it));
+        if !awake.is_empty() {
+            awake.iter().filter(|it| faint.contains(it)).for_each(|&it| self.audit.ledger.forget(it));
+            self.audit.notes.push(DORMANT.to_owned());
+            let test = self.differences.test(&awake, MISSES)?;
+            self.conclude(awake, test)?;
+        }
+        Ok(())
+    }
+
+    /// Whether a gradient is what rounding leaves of one that is zero by symmetry.
+    fn is_noise(&self, target: usize) -> bool {
+        let (part, gradient) = (self.part(target), &self.differences.gradient);
+        let size = part.norm() * part.magnitude;
+        0.0 < size && size <= NOISE * f64::EPSILON * gradient.typical_sensitivity()
     }
 
     fn part(&self, target: usize) -> &Summary {
@@ -156,12 +199,8 @@ impl Formula<'_, '_> {
             .targets()
             .iter()
             .partition(|&&it| self.part(it).norm() == 0.0);
-        for target in self.targets().into_iter().filter(|_| is_wide) {
-            let (part, typical) = (
-                self.part(target),
-                self.differences.gradient.typical_sensitivity(),
-            );
-            if part.norm() > 0.0 && part.norm() * part.magnitude <= NOISE * f64::EPSILON * typical {
+        for target in self.targets() {
+            if is_wide && self.is_noise(target) {
                 self.audit.ledger.enter(target, Status::Zero);
             }
         }
@@ -287,7 +326,7 @@ impl Formula<'_, '_> {
                     return Ok(());
                 };
                 share = misses[0].share;
-if misled == MOST_MISLED || kinds.len() > 2 * MOST_FAULTS {
+                if misled == MOST_MISLED || kinds.len() > 2 * MOST_FAULTS {
                     let unlocated = Fault::new(None, Symptom::Differences(misses));
                     self.audit.faults.push(unlocated);
                     return Ok(());

@@ -10,6 +10,9 @@ use crate::numerics::{Sum, largest, median};
 /// The number of rows, and of columns, of a sketch.
 pub const SIDE: usize = 16;
 
+/// No parameter has a magnitude below this share of the usual one.
+pub(super) const TINY: f64 = 1.0 / 64.0;
+
 /// One parameter or tap, and its gradient.
 #[derive(Clone, Debug, Default)]
 pub struct Summary {
@@ -80,14 +83,13 @@ impl Gradient {
 
     /// Gives a magnitude to parameters that start at or near zero, as biases do.
     pub(super) fn level_magnitudes(&mut self, parameters: usize) {
-        const LEAST_SHARE: f64 = 1.0 / 16.0;
         let own = self.parts.iter().filter(|it| it.target < parameters);
         let sizes = own.map(|it| it.magnitude).filter(|it| it.is_normal());
         let usual = Some(median(sizes.collect())).filter(|&it| it > 0.0);
         let usual = usual.unwrap_or(1.0);
         for part in self.parts.iter_mut().filter(|it| it.target < parameters) {
             part.magnitude = match part.magnitude.is_normal() {
-                true => part.magnitude.max(LEAST_SHARE * usual),
+                true => part.magnitude.max(TINY * usual),
                 false => usual,
             };
         }

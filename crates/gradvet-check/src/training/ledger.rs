@@ -55,6 +55,10 @@ impl Ledger {
         }
     }
 
+    pub fn forget(&mut self, target: usize) {
+        self.0[target].status = Status::Open;
+    }
+
     /// Forgets all but the faults.
     pub fn reopen(&mut self) {
         let sound = self.0.iter_mut().filter(|it| it.status < Status::Wrong);

@@ -95,7 +95,11 @@ impl Survey {
                 let every_other = weights[phase..].iter_mut().step_by(2);
                 every_other.for_each(|it| *it = 0.0);
             }
-            let _ = screen.compare(&along, &weights)?;
+            // A rule that is not linear, as one that clips, may be right for one sign.
+            for sign in [1.0, -1.0] {
+                let weights: Vec<f64> = weights.iter().map(|it| sign * it).collect();
+                let _ = screen.compare(&along, &weights)?;
+            }
         }
         drop(along);
         screen.zero_cotangent()?;
