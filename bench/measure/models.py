@@ -51,13 +51,13 @@ class Training(NamedTuple):
 
 
 def training(name: str) -> Training:
-    """The model in training mode, with two images or two sequences of 64 tokens."""
+    """The model in training mode, with two images of 128×128 or two sequences of 64 tokens."""
     torch.manual_seed(0)
     if name.startswith("timm/"):
         import timm
 
         model, labels = timm.create_model(f"hf-hub:{name}", pretrained=True), torch.tensor([3, 7])
-        images = torch.randn(2, 3, 224, 224)
+        images = torch.randn(2, 3, 128, 128)
         return Training(model.train(), images, {}, lambda y: nn.functional.cross_entropy(y, labels))
     import transformers
 

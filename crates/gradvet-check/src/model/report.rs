@@ -199,7 +199,9 @@ impl fmt::Display for Report {
         }
         match (self.ok(), self.findings().count()) {
             (true, _) => write!(f, "ok")?,
-            (false, 0) if self.whole_model => write!(f, "not ok: not every gradient could be judged")?,
+            (false, 0) if self.whole_model => {
+                write!(f, "not ok: not every gradient could be judged")?
+            }
             (false, 0) => write!(
                 f,
                 "not ok: no derivative could be judged at the given input"

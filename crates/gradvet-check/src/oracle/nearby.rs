@@ -39,7 +39,12 @@ impl<'a> Nearby<'_, 'a> {
         let repeats = self.at(&point.origin()) == got;
         if is_steady || (aliased && repeats) {
             let ruling = self.narrow(residual, slope);
-            if is_steady || !matches!(ruling, Ruling::Disagree(_)) {
+            let is_open = match ruling {
+                Ruling::Disagree(_) => !is_steady,
+                Ruling::Unresolved(_) => has_special_values(point),
+                Ruling::Agree(_) => false,
+            };
+            if !is_open {
                 return ruling;
             }
         }

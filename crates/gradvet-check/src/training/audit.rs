@@ -47,16 +47,32 @@ impl<'r> Audit<'r> {
         Ok(self.recorded.clone().flatten())
     }
 
-    /// Enters every parameter that an error of this norm reaches from each of some targets, with an
-    /// estimate of its share. A second helping of a tap's gradient stands in for the error.
-    pub fn spread(&mut self, errors: &[(usize, f64)]) -> Outcome<()> {
+    /// Enters every parameter that the errors in some targets reach, with an estimate of its share.
+    /// Each error's norm stands beside that of the gradient which had it. A second helping of a
+    /// tap's gradient stands in for its error.
+    pub fn spread(&mut self, errors: &[(usize, f64, f64)]) -> Outcome<()> {
         let Some(before) = self.record()? else {
             return Ok(());
         };
+        // They may have been measured at a point nearby.
+        let here = |&(target, error, norm): &(usize, f64, f64)| {
+            let own = before
+                .position(target)
+                .map_or(0.0, |at| before.parts[at].norm());
+            (
+                target,
+                if own * norm > 0.0 {
+                    error * own / norm
+                } else {
+                    error
+                },
+                own,
+            )
+        };
+        let errors: Vec<_> = errors.iter().map(here).collect();
         let is_wrong = |target| errors.iter().any(|it| it.0 == target);
-        for &(target, error) in errors.iter().filter(|it| self.runs.is_parameter(it.0)) {
-            let norm = before.position(target).map(|at| before.parts[at].norm());
-            self.ledger.condemn(target, error, norm.unwrap_or(0.0));
+        for &(target, error, norm) in errors.iter().filter(|it| self.runs.is_parameter(it.0)) {
+            self.ledger.condemn(target, error, norm);
         }
         let taps = || errors.iter().filter(|it| !self.runs.is_parameter(it.0));
         let doubled = Run::of(Form::Plain).with(|run| {

@@ -200,7 +200,9 @@ fn judge_narrow_calls(audit: &mut Audit<'_>, traits: &Traits, plain: &Gradient) 
                 .map(|it| (it.got / it.expected - 1.0).abs());
             let share = share.unwrap_or(1.0).min(1.0);
             let taken = order.iter().filter(|it| it.call == call);
-            let errors: Vec<_> = taken.map(|it| (it.target, share * it.norm())).collect();
+            let errors: Vec<_> = taken
+                .map(|it| (it.target, share * it.norm(), it.norm()))
+                .collect();
             audit.spread(&errors)?;
         }
         let status = match result.map(|it| (it.verdict, it.resolution)) {

@@ -8,7 +8,7 @@ use super::gradient::{Gradient, SIDE, Summary, TINY, typical_sensitivity};
 use super::runs::{Outcome, Runs, optional};
 use super::step::{Form, Move, Run};
 use crate::model::{DType, Rng};
-use crate::numerics::{Sum, median};
+use crate::numerics::{Sum, largest, median};
 use crate::oracle::tolerance::{cancellation, margin, relative};
 
 /// The most lines in one test, and how many are assumed for the stated resolution.
@@ -151,12 +151,16 @@ impl<'r> Differences<'r> {
         const SHARE: f64 = 1.0 / 64.0;
         let mut shift = jitter(&self.gradient, self.runs, SHARE, &mut self.rng);
         // A parameter that starts tiny, as a layer scale does, gets the size of the others.
-        let parameters = self.gradient.parts.iter().filter(|it| self.runs.is_parameter(it.target));
+        let parameters = self
+            .gradient
+            .parts
+            .iter()
+            .filter(|it| self.runs.is_parameter(it.target));
         let magnitudes: Vec<f64> = parameters.map(|it| it.magnitude).collect();
-        let usual = median(magnitudes.clone());
+        let (usual, large) = (median(magnitudes.clone()), largest(&magnitudes) / 4.0);
         for ((_, length), magnitude) in shift.lengths.iter_mut().zip(magnitudes) {
             if magnitude <= 2.0 * TINY * usual {
-                *length *= usual / magnitude / SHARE;
+                *length *= large / magnitude / SHARE;
             }
         }
         let mut nearby = self.around(self.run.with(|it| it.moves.push(shift)))?;

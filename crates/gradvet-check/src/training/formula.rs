@@ -62,7 +62,9 @@ impl Formula<'_, '_> {
         };
         // If the time runs out meanwhile, or the search finds nothing, the fault is still reported.
         let (at, share) = (self.audit.faults.len(), misses[0].share);
-        self.audit.faults.push(Fault::new(None, Symptom::Differences(misses)));
+        self.audit
+            .faults
+            .push(Fault::new(None, Symptom::Differences(misses)));
         let (tolerance, located) = (self.differences.tolerance(), self.locate(share));
         let is_rounded = located.is_ok() && self.differences.tolerance() > tolerance;
         if self.audit.faults.len() > at + 1 || is_rounded {
@@ -75,7 +77,10 @@ impl Formula<'_, '_> {
     /// begins. Its formulas are judged nearby, where that gain has grown.
     fn wake_dormant(&mut self) -> Outcome<()> {
         let is_dormant = |&target: &usize| {
-            let is_unseen = matches!(self.audit.ledger.status(target), Status::Zero | Status::Unresolved);
+            let is_unseen = matches!(
+                self.audit.ledger.status(target),
+                Status::Zero | Status::Unresolved
+            );
             is_unseen && !self.is_noise(target)
         };
         let dormant: Vec<usize> = self.targets().into_iter().filter(is_dormant).collect();
@@ -90,9 +95,14 @@ impl Formula<'_, '_> {
         };
         self.differences = nearby;
         let mut awake = self.targets();
-        awake.retain(|it| dormant.contains(it) && self.part(*it).norm() > 0.0 && !self.is_noise(*it));
+        awake.retain(|it| {
+            dormant.contains(it) && self.part(*it).norm() > 0.0 && !self.is_noise(*it)
+        });
         if !awake.is_empty() {
-            awake.iter().filter(|it| faint.contains(it)).for_each(|&it| self.audit.ledger.forget(it));
+            awake
+                .iter()
+                .filter(|it| faint.contains(it))
+                .for_each(|&it| self.audit.ledger.forget(it));
             self.audit.notes.push(DORMANT.to_owned());
             let test = self.differences.test(&awake, MISSES)?;
             self.conclude(awake, test)?;
@@ -351,13 +361,14 @@ impl Formula<'_, '_> {
             };
             let (call, kind) = (self.part(targets[at]).call, self.part(targets[at]).kind);
             let mut fault = Fault::new(Spot::Target(targets[at]), Symptom::Differences(misses));
-            let mut errors = vec![(targets[at], error)];
+            let mut errors = vec![(targets[at], error, self.part(targets[at]).norm())];
             // The call's other inputs and parameters come just before.
             for &other in targets[..at].iter().rev() {
                 if self.part(other).call != call {
                     break;
                 }
-                errors.extend(self.measure(other)?.map(|(error, _)| (other, error)));
+                let norm = self.part(other).norm();
+                errors.extend(self.measure(other)?.map(|(error, _)| (other, error, norm)));
             }
             let mut done: Vec<usize> = errors.iter().map(|it| it.0).collect();
             kinds.push(kind);

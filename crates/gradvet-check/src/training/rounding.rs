@@ -180,7 +180,7 @@ pub(super) fn judge(
     {
         let errors: Vec<_> = call
             .iter()
-            .map(|it| (it.target, gaps.0[&it.target].size))
+            .map(|it| (it.target, gaps.0[&it.target].size, it.norm()))
             .collect();
         if tapped || number == 0 {
             let symptom = Symptom::Narrow(format, gaps.0[&call[0].target].relative());

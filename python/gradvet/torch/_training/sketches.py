@@ -1,9 +1,11 @@
 """Sketches of gradients, and the random directions that go with them. Both stay on the device."""
 
-from collections.abc import Iterable
+import functools
+from collections.abc import Iterable, Sequence
 
 import torch
 from torch import Tensor
+from torch.utils._python_dispatch import _disable_current_modes
 
 from gradvet._training.step import Move, factor, folded
 
@@ -38,6 +40,21 @@ class Sketcher:
         rows, columns = folded(values.numel())
         matrix = values.to(widest(values)).reshape(rows, columns)
         return self._factor(0, rows, matrix).T @ (matrix @ self._factor(1, columns, matrix))
+
+    def of_gradients(self, leaves: Sequence[Tensor]) -> dict[int, Tensor | None]:
+        """The sketch of each leaf's gradient, once that has come. The gradient is not kept."""
+        sketches: dict[int, Tensor | None] = dict.fromkeys(range(len(leaves)))
+
+        for target, leaf in enumerate(leaves):
+            leaf.register_post_accumulate_grad_hook(functools.partial(self.take, sketches, target))
+        return sketches
+
+    def take(self, sketches: dict[int, Tensor | None], target: int, leaf: Tensor) -> None:
+        """Adds the gradient of `leaf` to its sketch, and drops it."""
+        if leaf.grad is not None:
+            with _disable_current_modes():
+                before, sketch = sketches[target], self.sketch(reals(leaf.grad))
+                sketches[target], leaf.grad = sketch if before is None else before + sketch, None
 
     def shift(self, values: Tensor, target: int, moves: Iterable[Move]) -> None:
         """Adds the random moves of `target` to `values`, which are real and of the widest dtype."""

@@ -32,7 +32,7 @@ from gradvet.torch._training.interception import Alias, aliases_of, intercepting
 from gradvet.torch._training.model import Model
 from gradvet.torch._training.operators import Choices, Noting, Widening
 from gradvet.torch._training.passage import Checkpoint, Passage
-from gradvet.torch._training.sketches import Sketcher, reals
+from gradvet.torch._training.sketches import Sketcher
 from gradvet.torch._training.taps import Record, Taps
 from gradvet.torch._training.weights import Weights
 from gradvet.torch._traits import is_under_compiler
@@ -92,7 +92,9 @@ class TorchStep(Step):
 
     def loss(self, run: Run) -> tuple[float, list[float]]:
         if not self._weights.gradients and any(move.mix is None for move in run.moves):
-            self._weights.gradients = self._given_gradients(Run())[1]
+            leaves = self._weights.leaves(Run())[0]
+            self._given_step(Run(), leaves)
+            self._weights.gradients = [leaf.grad for leaf in leaves]
         with _memory_explained(run):
             leaves, taken = self._weights.leaves(run)
             if run.form == "given":
@@ -116,14 +118,13 @@ class TorchStep(Step):
             self.failure = error if run == Run() else None
             raise
 
-    def _given_gradients(self, run: Run) -> tuple[float, list[Tensor | None]]:
-        leaves, _ = self._weights.leaves(run)
+    def _given_step(self, run: Run, leaves: Sequence[Tensor]) -> float:
         began = time.monotonic()
         loss = self._given_loss(run, leaves)
         with self._watching_draws("given", backward=True):
             _backward(loss, run)
         self._seconds = self._seconds or time.monotonic() - began
-        return loss.item(), [leaf.grad for leaf in leaves]
+        return loss.item()
 
     @contextlib.contextmanager
     def _watching_draws(self, form: str, backward: bool) -> Iterator[None]:
@@ -169,6 +170,8 @@ class TorchStep(Step):
                 if self._aliases:
                     raise _Again
             loss = sum((term.to(own.device) for term in passage.taps.terms), own)
+            # The graph's hooks lead back here, and the collector cannot see through a graph.
+            passage.taps.terms.clear()
             if backward:
                 passage.taps.forget_values()
                 with self._watching_draws(run.form, backward=True):
@@ -203,21 +206,23 @@ class TorchStep(Step):
         return meet
 
     def _gradient(self, run: Run) -> Gradient:
-        sketches: dict[int, Tensor | None] = {}
+        leaves = self._weights.leaves(run)[0]
+        sketches = self._sketcher.of_gradients(leaves)
         drifts: dict[Site, float] = {}
         if run.form == "given":
-            loss, gradients = self._given_gradients(run)
+            loss = self._given_step(run, leaves)
         else:
-            leaves, passage = self._weights.leaves(run)[0], self._passage(run, backward=True)
+            passage = self._passage(run, backward=True)
             loss, own = self._pass(run, leaves, passage, backward=True)
             self._require_same_loss(run, own)
-            gradients, sketches = [leaf.grad for leaf in leaves], passage.taps.sketches
+            sketches.update(passage.taps.sketches)
             for target, drift in passage.taps.drifts.items():
                 maker = passage.makers.get(target, passage.site)
                 drifts[maker] = max(drift, drifts.get(maker, 0.0))
             passage.taps.nodes.clear()
-        for target, gradient in enumerate(gradients):
-            sketches[target] = None if gradient is None else self._sketcher.sketch(reals(gradient))
+        # A fused kernel may write to `.grad` itself.
+        for target in (t for t, leaf in enumerate(leaves) if leaf.grad is not None):
+            self._sketcher.take(sketches, target, leaves[target])
         order = [target for target in self._order if target in sketches]
         order = list(dict.fromkeys([*order, *sketches]))
         summaries = [self._summary(t, sketches[t], run.scale or 1.0, drifts) for t in order]
@@ -300,6 +305,7 @@ class TorchStep(Step):
             with contextlib.suppress(Exception):
                 self._pass(run, leaves, passage, watcher=watcher)
             cuts = watcher.found
+            passage.taps.nodes.clear()
 
         def place(kind: str, number: int) -> Place:
             if kind == "site":

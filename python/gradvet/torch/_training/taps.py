@@ -1,6 +1,7 @@
 """The taps of one pass: tensors that enter or leave a call, and the gradients that come back."""
 
 import weakref
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -50,6 +51,7 @@ class Taps:
         self.drifts: dict[int, float] = {}
         """For each pinned tap, how far its own value was from the recorded one."""
         self.nodes: dict[Any, int] = {}
+        self._last: tuple[Callable[[], Tensor | None], int, Tensor] = lambda: None, 0, torch.zeros(0)
         self._fresh: dict[int, tuple[weakref.ref[Tensor], int, Tensor]] = {}
 
     def tap(self, target: int, x: Tensor, is_input: bool) -> Tensor:
@@ -60,7 +62,7 @@ class Taps:
             y = _copy(x)
             value = self._value(x, is_input) if self._has_backward else x
         else:
-            y = _copy(attached(value))
+            y = attached(self._taking(target, x, value))
         if any(target in move.lengths for move in run.moves):
             direction = torch.zeros_like(reals(x), memory_format=torch.contiguous_format)
             self._sketcher.shift(direction, target, run.moves)
@@ -86,14 +88,18 @@ class Taps:
         if recorded is None or recorded.shape != x.shape:
             self.drifts[target] = float("inf")
             return None
-        counts = _counts(recorded) & _counts(x.detach())
         if gradient is not None:
-            self._add_term(torch.where(counts, x, 0), gradient.nan_to_num(0, 0, 0))
-        value = torch.where(counts, recorded.to(x.dtype), x.detach())
+            self._add_term(x, gradient)
+        return recorded
+
+    def _taking(self, target: int, x: Tensor, recorded: Tensor) -> Tensor:
+        """The `recorded` values in the place of `x`, whose masks stay those of its own dtype."""
+        x, counts = x.detach(), _counts(recorded) & _counts(x.detach())
+        value = torch.empty_like(x).copy_(recorded)
         if self._run.follows:
-            gap, size = (torch.where(counts, t, 0).norm() for t in (value - x.detach(), value))
+            gap, size = (torch.where(counts, t, 0).norm() for t in (value - x, value))
             self.drifts[target] = float(gap / size) if gap else 0.0
-        return torch.empty_like(x).copy_(value).detach()
+        return torch.where(counts, value, x, out=value)
 
     def forget_values(self) -> None:
         """Ends the forward pass."""
@@ -101,7 +107,15 @@ class Taps:
         self.is_backward = True
 
     def _add_term(self, x: Tensor, gradient: Tensor) -> None:
-        self.terms.append((x * gradient.to(x.dtype).conj()).real.sum())
+        """Adds `gradient · x` to the loss, with no copy of either in its graph."""
+        dtype = x.dtype
+        values = torch.where(_counts(x.detach()), x.detach(), 0)
+        term = (values * gradient.conj()).real.sum()
+        if self._has_backward:
+            alias = x.view_as(x)
+            alias.register_hook(lambda _: gradient.to(dtype, copy=True))
+            term = term + alias.real.unsqueeze(0)[:0].sum()
+        self.terms.append(term)
 
     def _double(self, target: int, y: Tensor) -> None:
         gradient = self._record.gradients.get(target)
@@ -129,14 +143,18 @@ class Taps:
         with torch.utils._python_dispatch._disable_current_modes():
             gradient = gradient.to_dense()
             if self._run.records:
-                self._record.gradients[target] = gradient.detach().clone()
+                # One gradient passes through a chain of taps.
+                if self._last[0]() is not gradient or self._last[1] != gradient._version:
+                    kept = gradient.detach().nan_to_num(0, 0, 0)
+                    self._last = weakref.ref(gradient), gradient._version, kept
+                self._record.gradients[target] = self._last[2]
             product = self._weights(target, held.pop()) * reals(gradient)
             self.sketches[target] = self._sketcher.sketch(product)
 
 
 def attached(value: Tensor) -> Tensor:
-    """`value` in a graph that leads nowhere."""
-    return value + torch.zeros((), dtype=value.dtype, device=value.device, requires_grad=True)
+    """`value` itself, in a graph that leads nowhere."""
+    return value.add_(torch.zeros((), dtype=value.dtype, device=value.device, requires_grad=True))
 
 
 def _copy(x: Tensor) -> Tensor:

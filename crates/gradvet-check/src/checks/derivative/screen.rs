@@ -166,7 +166,7 @@ impl<'s, 'a> Screen<'s, 'a> {
     /// Tests the fewest input elements that keep the gap of a suspect projection.
     fn test_entry(&mut self, suspicion: &Suspicion) -> Tested {
         let direction = levelled(suspicion.in_inputs(self.point, self.mode), binade);
-        let weights = levelled(suspicion.weights.clone(), |_| 1.0);
+        let weights = levelled(suspicion.weights.clone(), f64::signum);
         self.test(Projection::new(self.mode, &direction, &weights))
     }
 
