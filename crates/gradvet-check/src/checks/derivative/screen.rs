@@ -115,12 +115,9 @@ impl<'s, 'a> Screen<'s, 'a> {
         let Some(suspect) = suspect else {
             return Ok(Ok(residual));
         };
-        let judged = &self.point.judged;
-        let follow = || self.follow_rows(along, weights.to_vec(), suspect, residual);
-        let (session, size) = (judged.view.session, 3 * element_count(&judged.inputs));
-        match session.within(CONFIRMING_CALLS, size, follow) {
-            None | Some(Ok(Err(Unresolved::Noisy))) => Ok(Ok(residual.leaving(f64::INFINITY))),
-            Some(tested) => tested,
+        match self.follow_rows(along, weights.to_vec(), suspect, residual)? {
+            Err(Unresolved::Noisy) => Ok(Ok(residual.leaving(f64::INFINITY))),
+            tested => Ok(tested),
         }
     }
 
@@ -133,10 +130,15 @@ impl<'s, 'a> Screen<'s, 'a> {
         whole: Residual,
     ) -> Tested {
         let (point, mode, mut unexplained) = (self.point, self.mode, 0f64);
+        let session = point.judged.view.session;
         for round in 0..MOST_CLEARED {
             self.cleared += 1;
             let part = Suspicion::in_outputs(point, mode, along, &suspect);
-            let tested = self.follow(&part)?;
+            let size = 3 * element_count(&point.judged.inputs);
+            let tested = session.within(CONFIRMING_CALLS, size, || self.follow(&part));
+            let Some(tested) = tested.transpose()? else {
+                return Ok(Err(Unresolved::Noisy));
+            };
             part.rows.iter().for_each(|&row| rest[row] = 0.0);
             if round == 0 && rest.iter().all(|it| *it == 0.0) {
                 return Ok(tested);
