@@ -1,4 +1,4 @@
-"""A report as HTML: the findings, the verdicts, and each gradient's error along the model's depth."""
+"""A report as HTML: its verdicts and findings, and each gradient's error along the depth."""
 
 import itertools
 import math

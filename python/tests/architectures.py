@@ -50,7 +50,10 @@ TRANSFORMERS = {
     "distilbert": ("MaskedLM", {"hidden_dim": 48}),
     "albert": ("MaskedLM", {"embedding_size": 16}),
     "deberta-v2": ("MaskedLM", {"relative_attention": True, "pos_att_type": ["c2p", "p2c"]}),
-    "t5": ("Seq2SeqLM", {"d_kv": 8, "d_ff": 48, "num_decoder_layers": 1, "decoder_start_token_id": 0}),
+    "t5": (
+        "Seq2SeqLM",
+        {"d_kv": 8, "d_ff": 48, "num_decoder_layers": 1, "decoder_start_token_id": 0},
+    ),
     "bart": ("Seq2SeqLM", SEQUENCES),
 }
 PATCHES = {"img_size": 32, "embed_dim": 32, "depth": 2}
@@ -147,7 +150,7 @@ def modules_with_a_gradient(case):
 
 
 def plant(case, seed):
-    """Makes a randomly drawn module's backward pass 1% off in f32, or 30% in bf16. Gives its path."""
+    """Makes a random module's backward pass 1% off in f32, or 30% in bf16. Gives its path."""
     path = random.Random(seed).choice(modules_with_a_gradient(case))
     factor = 1.01 if case.precision == "f32" else 1.3
     case.model.get_submodule(path).register_forward_hook(

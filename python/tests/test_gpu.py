@@ -5,6 +5,7 @@ import torch
 import torch.nn.functional as F
 
 import gradvet
+import test_model
 from zoo import torch_cases
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
@@ -92,3 +93,12 @@ def test_a_kernel_that_takes_the_device_down_ends_the_check_with_its_input(pytho
     assert "a kernel took cuda:0 down" in error
     assert "of shape (" in error
     assert "explore=False" in error
+
+
+@pytest.mark.parametrize("autocast", [False, True])
+def test_a_whole_model_stays_on_the_device_and_its_fault_is_located(autocast):
+    net, x = test_model.Net().cuda(), torch.randn(16, 4, device="cuda")
+    with torch.autocast("cuda", torch.bfloat16, enabled=autocast):
+        assert gradvet.check_model(net, x).ok
+        net.blocks[2].act = test_model.faulty()
+        assert test_model.paths(gradvet.check_model(net, x)) == ["blocks.2.act"]

@@ -165,6 +165,9 @@ def test_equal_errors_in_two_inputs_do_not_cancel():
     flipped = operator(torch.clone, lambda g, x: -g)
     for seed in range(12):
         report = reverse(
-            lambda a, b, c: flipped(a + b) * c, *torch.tensor([0.22, 0.25, -1.2]), explore=False, seed=seed
+            lambda a, b, c: flipped(a + b) * c,
+            *torch.tensor([0.22, 0.25, -1.2]),
+            explore=False,
+            seed=seed,
         )
         assert not report.ok, seed

@@ -172,7 +172,9 @@ def test_a_right_model_is_ok(name, precision):
 
 
 @pytest.mark.parametrize(("dtype", "factor"), [(F64, 1.001), (F32, 1.01), (BF16, 1.3)])
-@pytest.mark.parametrize("call", [lambda block, x: block(x), checkpointed(True), checkpointed(False)])
+@pytest.mark.parametrize(
+    "call", [lambda block, x: block(x), checkpointed(True), checkpointed(False)]
+)
 def test_a_fault_is_located_and_its_echoes_are_no_findings(dtype, factor, call):
     net = Net(call=call)
     net.blocks[2].act = faulty(factor)
@@ -184,7 +186,7 @@ def test_a_fault_is_located_and_its_echoes_are_no_findings(dtype, factor, call):
     assert finding.cause == "constant-factor"
     assert finding.inputs["x"].size == 1
     names = list(report.inputs)
-    wrong = names[: names.index("blocks.2.up.bias") + 1] + ["blocks.2.up.weight"]
+    wrong = [*names[: names.index("blocks.2.up.bias") + 1], "blocks.2.up.weight"]
     assert {name for name, it in report.inputs.items() if it.verdict == "fail"} == set(wrong)
     assert report.inputs["blocks.2.up.weight"].error == pytest.approx(factor - 1, rel=0.3)
     assert len(str(report).splitlines()) <= 30
@@ -232,7 +234,9 @@ def test_a_custom_op_is_named_with_its_backward_function():
     def backward(ctx, grad):
         return grad * ctx.saved_tensors[0].sin()
 
-    wave.register_autograd(backward, setup_context=lambda ctx, inputs, output: ctx.save_for_backward(*inputs))
+    wave.register_autograd(
+        backward, setup_context=lambda ctx, inputs, output: ctx.save_for_backward(*inputs)
+    )
     net = Net()
     net.blocks[0].act = Calling(lambda x: wave(x))
     (finding,) = gradvet.check_model(net, batch()).findings
@@ -262,7 +266,9 @@ def test_a_cut_is_located_and_starved_parameters_are_told_from_unused_ones(cut, 
         "cut-graph",
     )
     notes = {name: it.note for name, it in report.inputs.items() if it.note}
-    starved = [f"blocks.1.{part}.{it}" for part in ("norm", "up.parts.0") for it in ("weight", "bias")]
+    starved = [
+        f"blocks.1.{part}.{it}" for part in ("norm", "up.parts.0") for it in ("weight", "bias")
+    ]
     assert notes == dict.fromkeys(starved, "no gradient") | {
         "spare.weight": "unused",
         "spare.bias": "unused",
@@ -270,7 +276,9 @@ def test_a_cut_is_located_and_starved_parameters_are_told_from_unused_ones(cut, 
 
 
 def test_a_detach_that_changes_nothing_is_ok():
-    net = Calling(lambda x, net: (net(x) - net(x).amax(-1, True).detach()).softmax(-1), Net().eval())
+    net = Calling(
+        lambda x, net: (net(x) - net(x).amax(-1, True).detach()).softmax(-1), Net().eval()
+    )
     assert gradvet.check_model(net, batch()).ok
 
 
@@ -385,7 +393,9 @@ def compiled(net, factor):
     def backward(graph, _):
         return make_boxed_func(lambda *xs: [y if y is None else factor * y for y in graph(*xs)])
 
-    backend = aot_autograd(fw_compiler=lambda graph, _: make_boxed_func(graph), bw_compiler=backward)
+    backend = aot_autograd(
+        fw_compiler=lambda graph, _: make_boxed_func(graph), bw_compiler=backward
+    )
     return torch.compile(net, backend=backend)
 
 
@@ -406,7 +416,10 @@ def test_a_fault_in_a_compiled_model_is_located():
 
 def test_the_loss_is_the_given_one_or_the_results_own():
     net, target = Net(1), torch.randint(3, (16,))
-    own = Calling(lambda x, net: types.SimpleNamespace(loss=net(x).square().mean(), other=faulty()(net(x))), net)
+    own = Calling(
+        lambda x, net: types.SimpleNamespace(loss=net(x).square().mean(), other=faulty()(net(x))),
+        net,
+    )
     assert gradvet.check_model(own, batch()).ok
     assert not gradvet.check_model(own, batch(), loss=lambda y: F.cross_entropy(y.other, target)).ok
 
@@ -473,7 +486,11 @@ def test_too_little_memory_for_the_wide_run_is_an_error_with_a_way_on():
 
 def test_a_budget_gives_a_partial_report_that_is_not_ok():
     report = gradvet.check_model(Net(), batch(), budget=1e-6)
-    assert (report.partial, report.ok, report.verdicts) == (True, False, {"reverse": "inconclusive"})
+    assert (report.partial, report.ok, report.verdicts) == (
+        True,
+        False,
+        {"reverse": "inconclusive"},
+    )
 
 
 def test_isolation_changes_no_report_and_survives_a_crash():

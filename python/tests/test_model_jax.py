@@ -57,7 +57,9 @@ def test_a_function_of_a_pytree_is_judged_in_its_first_argument(dtype):
 def test_the_wrong_rule_is_named_with_its_line_and_the_right_one_is_not():
     report = gradvet.check_model(network(steep), parameters(), X)
     (finding,) = report.findings
-    assert finding.location == f"steep (custom_vjp at {__file__}:{steep.fun.__code__.co_firstlineno})"
+    assert (
+        finding.location == f"steep (custom_vjp at {__file__}:{steep.fun.__code__.co_firstlineno})"
+    )
     assert finding.cause == "constant-factor"
     assert "steep" in finding.script()
     assert list(verdicts(report).values()) == ["fail", "fail", "pass"]

@@ -64,12 +64,12 @@ class Job(NamedTuple):
                 stored, interrupt = _native.check_step(step, options, progress)
             except RuntimeError as error:
                 # The user's own exception, or the one that made the adapter halt.
-                raise step.failure or error.__cause__ or error from None
+                raise step.failure() or error.__cause__ or error from None
         results = json.loads(stored)["results"]
         locations = [found.get("location") for each in results for found in each["findings"]]
         parts = {location: step.reproduction(location) for location in locations}
         scripts = {location: part.script for location, part in parts.items() if part}
-        return Outcome(stored, step.skipped, scripts, interrupt)
+        return Outcome(stored, [*step.skipped], scripts, interrupt)
 
     def run_portably(self, progress: Callable[[str, int], None]) -> Outcome:
         """`run`, with an outcome that can be pickled."""

@@ -1,4 +1,4 @@
-"""What the checker knows of a model: the `Step` trait of `gradvet-check`, which defines each term."""
+"""What the checker knows of a model: the `Step` trait of `gradvet-check`, in Python."""
 
 import functools
 import json
@@ -83,9 +83,7 @@ class Step(ABC):
     """One training step of a model. It runs and keeps the tensors; it never judges."""
 
     def __init__(self, names: Sequence[str], skipped: Sequence[Skipped]) -> None:
-        self.names, self.skipped = list(names), list(skipped)
-        self.failure: Exception | None = None
-        """What the user's own forward pass raised."""
+        self.names, self.skipped = list(names), skipped
         self._calls: dict[str, int | None] = {}
         self._alone: dict[int | None, Sequence[Finding]] = {}
 
@@ -108,6 +106,10 @@ class Step(ABC):
     @abstractmethod
     def alone(self, call: int, shrink: bool) -> Report:
         """The function checker's report on one call, at the inputs that it gets in the model."""
+
+    def failure(self) -> Exception | None:
+        """What the user's own forward pass has raised."""
+        return None
 
     def answer(self, method: str, question: str) -> object:
         """What the checker calls."""

@@ -8,7 +8,7 @@ use super::gradient::Gradient;
 use super::ledger::Status;
 use super::runs::{Outcome, Runs, optional};
 use super::step::{Form, Run, Spot, Step, Traits};
-use super::{rounding, shortcuts};
+use super::{points, rounding, shortcuts};
 use crate::model::{
     CallError, Check, CheckResult, DType, Error, Number, Options, Report, Rng, Skipped, Verdict,
 };
@@ -97,13 +97,11 @@ fn compare(audit: &mut Audit<'_>, given: &Gradient) -> Outcome<Result<(), Error>
         let (run, before) = (Run::of(Form::Wide), audit.notes.len());
         let seed = Rng::new(rng.bits(), "wide");
         let differences = Differences::new(runs, run.clone(), wide.clone(), DType::F64, seed);
-        if (Formula {
+        if points::judge(&mut Formula {
             audit,
             traits: &traits,
             differences,
-        })
-        .judge()?
-        {
+        })? {
             judge_narrow_calls(audit, &traits, &plain)?;
             rounding::judge(audit, &traits, &plain, &wide)?;
             return shortcuts::judge(audit, &traits, [given, &plain, &wide]).map(Ok);
@@ -124,12 +122,11 @@ fn compare(audit: &mut Audit<'_>, given: &Gradient) -> Outcome<Result<(), Error>
         ..given.clone()
     };
     let differences = Differences::new(runs, Run::default(), given, format, rng);
-    Formula {
+    points::judge(&mut Formula {
         audit,
         traits: &traits,
         differences,
-    }
-    .judge()?;
+    })?;
     Ok(Ok(()))
 }
 

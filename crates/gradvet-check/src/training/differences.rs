@@ -373,7 +373,9 @@ impl<'r> Differences<'r> {
             let taken: Vec<f64> = taken.map(|(a, b)| (a - b) / (2.0 * step)).collect();
             secant.analytic = taken.iter().sum();
             let taken = taken.into_iter().collect::<Sum>().norm();
-            secant.reach = (taken / group.shares).min(1.0).max(f64::EPSILON);
+            if group.shares > 0.0 {
+                secant.reach = (taken / group.shares).clamp(f64::EPSILON, 1.0);
+            }
             // A narrow format may round the whole move away.
             if above.value == below.value && group.shares > 0.0 {
                 return Ok(secant);

@@ -45,6 +45,7 @@ impl Gap {
     pub fn status(&self) -> Status {
         let least = (TOLERANCES * self.tolerance).max(2.0 * self.noise.max(self.size));
         match least / self.norm {
+            _ if self.norm == 0.0 => Status::Open,
             resolution if resolution <= COARSEST_RESOLUTION => Status::Resolved(resolution),
             _ => Status::Noisy,
         }

@@ -6,6 +6,7 @@ use super::faults::{Fault, Symptom};
 use super::formula::Formula;
 use super::gradient::Gradient;
 use super::ledger::Status;
+use super::points;
 use super::rounding::{Gaps, SPREAD, nudge};
 use super::runs::{Outcome, optional};
 use super::search::each_wrong;
@@ -121,12 +122,11 @@ fn by_differences(
         narrow_calls: Vec::new(),
         ..traits.clone()
     };
-    Formula {
+    points::judge(&mut Formula {
         audit,
         traits,
         differences,
-    }
-    .judge()?;
+    })?;
     for fault in &mut audit.faults {
         (fault.spot, fault.is_boundary) = (Some(Spot::Site(0)), false);
     }

@@ -58,7 +58,9 @@ def _trained(leaves: Leaves) -> list[int]:
     def within(names: Sequence[str]) -> list[int]:
         paths = enumerate(leaves.paths[: leaves.own.start])
         starts = tuple(name + step for name in names for step in ".[")
-        return [i for i, path in paths if (path in names or path.startswith(starts)) and is_array(i)]
+        return [
+            i for i, path in paths if (path in names or path.startswith(starts)) and is_array(i)
+        ]
 
     arguments = call.named_arguments()
     modules = within([name for name, value in arguments if is_module(value)])
@@ -72,7 +74,8 @@ def _weighted_sum(outputs: Sequence[Any]) -> jax.Array:
         y = jnp.stack([y.real, y.imag]) if jnp.iscomplexobj(y) else y
         weights = output_weights(index, y.size).reshape(y.shape)
         # The logit of a masked class is −inf, or the least number of its dtype.
-        terms.append(jnp.sum(jnp.where(y <= jnp.finfo(y.dtype).min / 2, 0, y) * weights))
+        least = jnp.finfo(y.dtype).min  # type: ignore[no-untyped-call]
+        terms.append(jnp.sum(jnp.where(y <= least / 2, 0, y) * weights))
     if not terms:
         raise ValueError(NO_OUTPUT)
     return jnp.sum(jnp.stack(terms))

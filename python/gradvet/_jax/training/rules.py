@@ -56,7 +56,8 @@ def call_of(rule: Rule, forward: Callable[[], object]) -> Call | None:
     """The last call of the function that has `rule`, as `forward` makes it."""
     if rule.kind == "stop_gradient":
         return None
-    kind, found = getattr(jax, rule.kind), []
+    kind = getattr(jax, rule.kind)
+    found: list[Call] = []
     call = kind.__call__
 
     def watched(function: Any, *args: Any, **kwargs: Any) -> Any:

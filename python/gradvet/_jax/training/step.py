@@ -54,7 +54,7 @@ class JaxStep(Step):
             model(self._parameters)
         self._rules: list[Rule] = rules_in(self._program) if self._program else []
         self._order = _order_of_use(self._program, len(self.names))
-        dtypes = {x.dtype for x in self._parameters}
+        dtypes: set[object] = {x.dtype for x in self._parameters}
         for equation in equations(self._program) if self._program else ():
             dtypes |= {getattr(atom.aval, "dtype", None) for atom in equation.outvars}
         self._format = coarsest(DTYPE_NAMES.get(str(dtype)) for dtype in dtypes)
@@ -78,7 +78,7 @@ class JaxStep(Step):
         with x64(True):
             found = np.asarray(sketches.sketches(gradients, *self._factors)) / (run.scale or 1.0)
         # JAX gives zeros where PyTorch gives no gradient at all.
-        rows = [each.ravel().tolist() if each.any() else [] for each in found]
+        rows: list[list[float]] = [each.ravel().tolist() if each.any() else [] for each in found]
         summaries = [Summary(t, self._magnitudes[t], rows[t], t) for t in self._order]
         return float(loss), self._format, summaries
 
@@ -171,7 +171,7 @@ def _order_of_use(program: Any, count: int) -> list[int]:
                 yield from uses(body, {x: target for x, target in pairs if target is not None})
             elif equation.primitive.name in ("convert_element_type", "copy", "copy_p"):
                 # Modules cast all their parameters before they use any.
-                targets.update({equation.outvars[0]: it for it in taken if it is not None})
+                targets.update((equation.outvars[0], it) for it in taken if it is not None)
             else:
                 yield from (target for target in taken if target is not None)
 

@@ -103,7 +103,13 @@ def aliases_of(functions: Collection[type]) -> list[Alias]:
         if isinstance(holder, CellType):
             write = functools.partial(setattr, holder, "cell_contents")
             aliases.append(Alias(write, holder.cell_contents))
-        table = holder if type(holder) is dict else vars(holder) if isinstance(holder, nn.Module) else {}
+        table = (
+            holder
+            if type(holder) is dict
+            else vars(holder)
+            if isinstance(holder, nn.Module)
+            else {}
+        )
         # Python caches what it finds in a class's dictionary.
         if table is not bound and ("__module__" not in table or "__name__" in table):
             held = ((key, value) for key, value in table.items() if id(value) in bound)

@@ -30,9 +30,11 @@ class Position(Protocol):
     """Where a pass is."""
 
     site: Site
-    is_backward: bool
     is_inside: bool
     """Whether it is in a custom function's own code, or in a call that cannot run wide."""
+
+    @property
+    def is_backward(self) -> bool: ...
 
 
 class _Choosing(Mode):
@@ -120,7 +122,7 @@ def _uses_tf32(op: Any, tensor: Tensor) -> bool:
         return False
     if "conv" in op._opname or "rnn" in op._opname:
         return bool(torch.backends.cudnn.allow_tf32)
-    return op._opname.endswith("mm") and torch.backends.cuda.matmul.allow_tf32
+    return bool(op._opname.endswith("mm") and torch.backends.cuda.matmul.allow_tf32)
 
 
 def _widen(value: Any) -> Any:

@@ -26,7 +26,7 @@ class Record:
     results: dict[int, Any] = field(default_factory=dict)
     """Those of the calls that cannot run wide."""
     all_zero: dict[int, bool] = field(default_factory=dict)
-    """Whether each tap was in the latest backward pass. It no longer is once an earlier one moves."""
+    """Whether each tap was in the latest backward pass. That ends once an earlier one moves."""
 
 
 def is_tappable(value: Any) -> bool:
@@ -51,7 +51,11 @@ class Taps:
         self.drifts: dict[int, float] = {}
         """For each pinned tap, how far its own value was from the recorded one."""
         self.nodes: dict[Any, int] = {}
-        self._last: tuple[Callable[[], Tensor | None], int, Tensor] = lambda: None, 0, torch.zeros(0)
+        self._last: tuple[Callable[[], Tensor | None], int, Tensor] = (
+            lambda: None,
+            0,
+            torch.zeros(0),
+        )
         self._fresh: dict[int, tuple[weakref.ref[Tensor], int, Tensor]] = {}
 
     def tap(self, target: int, x: Tensor, is_input: bool) -> Tensor:
@@ -167,5 +171,3 @@ def _copy(x: Tensor) -> Tensor:
 
 def _counts(value: Tensor) -> Tensor:
     return value.abs() < _MASK.get(value.dtype, _LARGE)
-
-
