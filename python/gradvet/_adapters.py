@@ -8,12 +8,18 @@ from gradvet import _versions
 from gradvet._call import Call
 
 _MODULES = {"torch": "gradvet.torch._subject", "jax": "gradvet._jax.subject"}
+_EXPERIMENTS = {"torch": "gradvet.torch._experiments", "jax": "gradvet._jax.experiments"}
 
 
 def adapter(library: str) -> ModuleType:
     """The adapter of `library`, if that is recent enough."""
     _versions.require(library, import_module(library).__version__)
     return import_module(_MODULES[library])
+
+
+def experiments(library: str) -> ModuleType:
+    """The ways to watch and to change a call of `library`, which tell where a fault lies."""
+    return import_module(_EXPERIMENTS[library])
 
 
 def library_of(call: Call) -> str:

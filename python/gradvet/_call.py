@@ -3,7 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from types import FunctionType, MethodType
 from typing import Any
 
@@ -18,6 +18,10 @@ class Call:
     fn: Callable[..., Any]
     args: Sequence[Any]
     kwargs: Mapping[str, Any]
+    projections: Mapping[str, Callable[[Any], Any]] = field(default_factory=dict)
+    """What is applied to some arguments first, by their paths."""
+    around: Callable[[Callable[[], Any]], Any] | None = None
+    """For an experiment: what makes the call, and may watch it or change it."""
 
     def arguments(self, wanted: Callable[[Any], bool], opener: Opener = open_container) -> Tree:
         """The wanted leaves of the arguments, named as the function's signature names them."""
@@ -49,7 +53,15 @@ class Call:
     def run(self, roots: Sequence[Any]) -> Any:
         """Calls the function on arguments from `Tree.rebuild`."""
         count = len(self.args)
-        return self.fn(*roots[:count], **dict(zip(self.kwargs, roots[count:], strict=True)))
+        if self.projections:
+            names = [name for name, _ in self.named_arguments()]
+            tree = Tree(list(zip(names, roots, strict=True)), is_array)
+            pairs = zip(tree.paths, tree.leaves, strict=True)
+            roots = tree.rebuild([self.projections.get(path, lambda x: x)(x) for path, x in pairs])
+        args, kwargs = roots[:count], dict(zip(self.kwargs, roots[count:], strict=True))
+        if self.around is None:
+            return self.fn(*args, **kwargs)
+        return self.around(lambda: self.fn(*args, **kwargs))
 
     def reachable(self) -> Iterator[Any]:
         """The arguments, and the objects that the function closes over or names as globals."""
@@ -61,6 +73,11 @@ class Call:
                 seen[id(value)] = value
                 yield value
                 pending.extend(_referents(value, home))
+
+
+def is_array(value: object) -> bool:
+    """Whether `value` is a tensor of any library."""
+    return hasattr(type(value), "shape") and hasattr(type(value), "dtype")
 
 
 def captured(function: FunctionType) -> dict[str, Any]:

@@ -3,10 +3,21 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+from gradvet._causes import explained
+from gradvet._causes.inquiry import Inquiry
 from gradvet._checking import check_function
-from gradvet._options import deadline_of, make_call, make_options, require_switches
+from gradvet._defaults import with_defaults
+from gradvet._domains import Domain, confined
+from gradvet._options import (
+    deadline_of,
+    make_call,
+    make_options,
+    notes_library_faults,
+    require_callables,
+    require_switches,
+    with_intent,
+)
 from gradvet._report import Report
-from gradvet._training.locations import located
 
 
 def check(
@@ -22,6 +33,12 @@ def check(
     budget: float | None = None,
     isolate: bool | None = None,
     progress: bool | None = None,
+    wrt: str | Iterable[str] | None = None,
+    domain: Mapping[str, Domain] | None = None,
+    rtol: float | None = None,
+    require: float | None = None,
+    gradient_reference: Callable[..., Any] | None = None,
+    library_faults: str | None = None,
 ) -> Report:
     """Checks the derivatives of `fn(*args, **kwargs)`, in PyTorch or JAX.
 
@@ -46,6 +63,16 @@ def check(
         isolate: Runs the function in another process, so that a crash or an endless loop at a
             made-up input ends only that. `None` does so where it is cheap: PyTorch on a Linux CPU.
         progress: Shows a line after two seconds. `None` does so on a terminal or in a notebook.
+        wrt: Differentiates only the inputs and parameters with these names, as findings print
+            them. A `*` stands for any text, and a module's path for all within it.
+        domain: Maps such names to the sets in which inputs must stay: "positive", "simplex",
+            "log-simplex", "unit", "symmetric", "spd", "lower", "upper", "fixed", bounds
+            `(low, high)`, or a differentiable function that projects.
+        rtol: The relative error that the derivative is meant to have, as a solver's does.
+        require: The report is not ok unless reverse mode was judged to this relative error.
+        gradient_reference: A function whose gradient is the intended one. No differences are taken.
+        library_faults: "note" makes notes of the faults in the library's own operators, which
+            "fail" the check by default.
 
     Raises:
         ValueError: There is nothing to differentiate, an input holds a NaN, or an option is wrong.
@@ -55,14 +82,29 @@ def check(
         Exception: Whatever `fn` raises on the given arguments.
     """
     __tracebackhide__ = True
-    call = make_call(fn, args, kwargs)
+    call, structures = confined(make_call(fn, args, kwargs), domain)
+    require_callables(reference=reference, gradient_reference=gradient_reference)
+    if reference is not None and gradient_reference is not None:
+        raise ValueError("give a `reference` or a `gradient_reference`, and not both in one check")
+    own = with_defaults(
+        budget=budget,
+        isolate=isolate,
+        progress=progress,
+        rtol=rtol,
+        require=require,
+        library_faults=library_faults,
+    )
     options = make_options(checks, order, explore, thorough, seed)
-    if reference is not None and not callable(reference):
-        raise TypeError(f"`reference` must be callable, but it is a {type(reference).__name__}")
-    deadline = deadline_of(budget)
-    require_switches(isolate=isolate, progress=progress)
-    report = check_function(call, options, deadline, isolate, progress, reference)
-    return located(report, call, options, deadline, isolate)
+    options = with_intent(options, wrt, own["rtol"], own["require"])
+    options = options._replace(domains=structures, follows_reference=gradient_reference is not None)
+    deadline, isolate = deadline_of(own["budget"]), own["isolate"]
+    require_switches(isolate=isolate, progress=own["progress"])
+    as_notes = notes_library_faults(own["library_faults"])
+    trusted = gradient_reference if reference is None else reference
+    report = check_function(call, options, deadline, isolate, own["progress"], trusted)
+    if not report.findings:
+        return report
+    return explained(Inquiry(report, call, options, deadline, isolate, as_notes))
 
 
 def assert_gradients(
@@ -78,6 +120,12 @@ def assert_gradients(
     budget: float | None = None,
     isolate: bool | None = None,
     progress: bool | None = None,
+    wrt: str | Iterable[str] | None = None,
+    domain: Mapping[str, Domain] | None = None,
+    rtol: float | None = None,
+    require: float | None = None,
+    gradient_reference: Callable[..., Any] | None = None,
+    library_faults: str | None = None,
 ) -> Report:
     """`check`, which raises `AssertionError` with the whole report unless it is ok."""
     __tracebackhide__ = True
@@ -94,6 +142,12 @@ def assert_gradients(
         budget=budget,
         isolate=isolate,
         progress=progress,
+        wrt=wrt,
+        domain=domain,
+        rtol=rtol,
+        require=require,
+        gradient_reference=gradient_reference,
+        library_faults=library_faults,
     )
     if not report.ok:
         raise AssertionError(f"\n{report}")

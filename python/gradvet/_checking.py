@@ -1,7 +1,8 @@
 """Runs the function checker on a call."""
 
+import functools
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from gradvet import _last_words, _native
@@ -11,7 +12,7 @@ from gradvet._function import Options
 from gradvet._isolation.supervisor import Supervisor
 from gradvet._options import seconds_until
 from gradvet._progress import Progress
-from gradvet._report import Report, delivered, read_report
+from gradvet._report import Origin, Report, delivered, read_report
 from gradvet._warnings import filters_kept, quiet
 
 # A module with more than this many parameter tensors, or numbers in them, takes minutes.
@@ -52,7 +53,12 @@ def check_function(
             function, subject.inputs, options, trusted, line.show, _last_words.descriptor()
         )
     skipped = [*subject.skipped, *supervisor.skipped]
-    return delivered(read_report(fields, subject.origin, skipped), interrupt)
+    origin = functools.partial(_script, subject.origin, call.projections)
+    return delivered(read_report(fields, origin, skipped), interrupt)
+
+
+def _script(origin: Origin, projections: object, finding: Mapping[str, Any]) -> str:
+    return origin({**finding, "projections": projections})
 
 
 def _warn_if_slow(sizes: list[int]) -> None:

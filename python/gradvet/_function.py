@@ -40,6 +40,13 @@ class Options(NamedTuple):
     seed: int = 0
     budget: float | None = None
     """The seconds that are left."""
+    wrt: list[str] | None = None
+    domains: Sequence[tuple[str, str]] = ()
+    """Names, each with a `Structure` in JSON."""
+    rtol: float = 0.0
+    require: float | None = None
+    follows_reference: bool = False
+    """Whether the reference gives the intended gradient, and not the values."""
 
 
 class Transform(NamedTuple):

@@ -55,3 +55,32 @@ def require_switches(**switches: object) -> None:
 def seconds_until(deadline: float | None) -> float | None:
     """What is left of a budget."""
     return None if deadline is None else max(deadline - time.monotonic(), 0.0)
+
+
+def with_intent(options: Options, wrt: object, rtol: object, require: object) -> Options:
+    """`options`, with those that say what is meant. The checker looks at their ranges."""
+    names: Any = [wrt] if isinstance(wrt, str) else list(wrt) if isinstance(wrt, Iterable) else wrt
+    if names is not None and not (
+        isinstance(names, list) and all(isinstance(n, str) for n in names)
+    ):
+        raise ValueError(f'`wrt` must list names, such as ["x"], but it is {wrt!r}')
+    limits = {"rtol": rtol, "require": require}
+    for name, value in limits.items():
+        if isinstance(value, bool) or not isinstance(value, numbers.Real | None):
+            raise ValueError(f"`{name}` must be a number, but it is {value!r}")
+    given: dict[str, Any] = {name: it for name, it in limits.items() if it is not None}
+    return options._replace(wrt=names, **given)
+
+
+def notes_library_faults(library_faults: object) -> bool:
+    """Whether the option of that name asks for notes."""
+    if library_faults not in (None, "fail", "note"):
+        raise ValueError(f'`library_faults` must be "fail" or "note", but it is {library_faults!r}')
+    return library_faults == "note"
+
+
+def require_callables(**functions: object) -> None:
+    """An error unless each is callable or None."""
+    for name, function in functions.items():
+        if function is not None and not callable(function):
+            raise TypeError(f"`{name}` must be callable, but it is a {type(function).__name__}")

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
-from gradvet import _html
+from gradvet import _html, _native
 from gradvet._arrays import to_numpy
 from gradvet._function import Skipped
 
@@ -64,9 +64,14 @@ class Finding:
 
     @property
     def location(self) -> str | None:
-        """In a model: the module's path, and the custom function with its file and line."""
+        """The module and the custom function with its file and line, or the library's operator."""
         location: str | None = self._fields.get("location")
         return location
+
+    @property
+    def at_given_input(self) -> bool:
+        """Whether it shows at the input that you gave. Its own `inputs` may be smaller ones."""
+        return bool(self._fields.get("at_given_input"))
 
     def script(self) -> str:
         """A Python script that shows the fault without gradvet, for a bug report."""
@@ -112,8 +117,9 @@ class Report:
 
     @property
     def findings(self) -> list[Finding]:
-        """Every finding of every check."""
-        return [finding for result in self.results for finding in result.findings]
+        """Every finding of every check: those at the given input first, and the library's last."""
+        every = (finding for result in self.results for finding in result.findings)
+        return sorted(every, key=lambda it: (it.cause == "library", not it.at_given_input))
 
     @property
     def verdicts(self) -> dict[str, str]:
@@ -176,9 +182,12 @@ def read_report(
     return Report(ok, results, text, every, fields["partial"], inputs, fields["stored"])
 
 
-def revised(report: Report, fields: Mapping[str, Any]) -> Report:
-    """`report`, which is whole and has a finding, as the native module now describes it."""
-    return read_report(fields, report.findings[0]._origin, report.skipped)
+def revised(report: Report, stored: Mapping[str, Any], note_library_faults: bool) -> Report:
+    """`report`, which has a finding, after changes to the form that `to_json` gave."""
+    theirs = [it for it in stored["skipped"] if it["reason"].startswith(("not run", "cut short"))]
+    fields = _native.read_report(json.dumps({**stored, "skipped": theirs}), note_library_faults)
+    adapters = report.skipped[len(theirs) :]
+    return read_report(fields, report.findings[0]._origin, adapters)
 
 
 def delivered(report: Report, interrupt: KeyboardInterrupt | None) -> Report:

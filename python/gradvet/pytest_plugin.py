@@ -11,7 +11,6 @@ from __future__ import annotations
 
 import contextlib
 import importlib
-import sys
 from collections.abc import Callable, Sequence
 from os import PathLike
 
@@ -19,16 +18,20 @@ import pytest
 
 from gradvet import _last_words, _versions
 
-_CHECKERS = ("gradcheck", "gradgradcheck")
+_FLAGS = {
+    "--gradvet": "judge with gradvet wherever a test calls torch's gradcheck or gradgradcheck",
+    "--gradvet=report": "change no verdict, and list what gradvet.check finds beyond gradcheck",
+    "--gradvet=full": "as --gradvet, and also fail on what the whole of gradvet.check finds",
+}
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    """Adds `--gradvet`."""
-    parser.getgroup("gradvet").addoption(
-        "--gradvet",
-        action="store_true",
-        help="judge with gradvet wherever a test calls torch.autograd.gradcheck or gradgradcheck",
-    )
+    """Adds the flags. Each is whole, since an optional value would swallow a path after it."""
+    for flag, meaning in _FLAGS.items():
+        mode = flag.partition("=")[2] or True
+        parser.getgroup("gradvet").addoption(
+            flag, action="store_const", const=mode, default=False, dest="gradvet", help=meaning
+        )
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -38,8 +41,15 @@ def pytest_configure(config: pytest.Config) -> None:
     config.add_cleanup(scope.close)
     with contextlib.suppress(OSError):  # There is no standard error.
         scope.enter_context(_last_words.uncaptured())
-    if config.getoption("gradvet"):
-        _replace_checkers(config)
+    config.addinivalue_line("markers", "no_gradvet: keep PyTorch's gradcheck under --gradvet")
+    if mode := config.getoption("gradvet"):
+        try:
+            _versions.require("pytest", pytest.__version__)
+            _versions.require("torch", importlib.import_module("torch").__version__)
+            plugin = importlib.import_module("gradvet.torch._gradcheck.in_pytest")
+        except ImportError as error:
+            raise pytest.UsageError(f"--gradvet cannot run: {error}") from error
+        config.pluginmanager.register(plugin.Replacement(config, mode))
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -47,32 +57,6 @@ def pytest_keyboard_interrupt(excinfo: pytest.ExceptionInfo[BaseException]) -> N
     """Shows the partial report of an interrupted check, which pytest has captured."""
     if type(getattr(excinfo.value, "report", None)).__module__ == "gradvet._report":
         excinfo.value.args = (f"gradvet got this far:\n{vars(excinfo.value)['report']}",)
-
-
-def _replace_checkers(config: pytest.Config) -> None:
-    try:
-        _versions.require("pytest", pytest.__version__)
-        _versions.require("torch", importlib.import_module("torch").__version__)
-        ours = importlib.import_module("gradvet.torch")
-    except ImportError as error:
-        raise pytest.UsageError(f"--gradvet cannot run: {error}") from error
-    patch = pytest.MonkeyPatch()
-    config.add_cleanup(patch.undo)
-    home = sys.modules["torch.autograd.gradcheck"]
-    replacements = {id(getattr(home, name)): getattr(ours, name) for name in _CHECKERS}
-    # A conftest.py, and whatever it imports, may already hold PyTorch's under any name.
-    for name, module in list(sys.modules.items()):
-        if name.partition(".")[0] != "gradvet":
-            namespace = getattr(module, "__dict__", {})
-            for key, value in list(namespace.items()):
-                if id(value) in replacements:
-                    patch.setitem(namespace, key, replacements[id(value)])
-
-
-def pytest_report_header(config: pytest.Config) -> Sequence[str]:
-    """Says that the checkers are replaced."""
-    replaced = ["gradvet: in place of PyTorch's gradcheck and gradgradcheck"]
-    return replaced if config.getoption("gradvet") else []
 
 
 def suite_tests(

@@ -1,8 +1,7 @@
-"""`gradvet.torch.gradcheck` and `gradgradcheck` beside PyTorch's, and the `--gradvet` flag."""
+"""`gradvet.torch.gradcheck` and `gradgradcheck` beside PyTorch's."""
 
 import inspect
 import logging
-import os
 import re
 
 import pytest
@@ -476,31 +475,3 @@ def test_a_function_that_closes_over_its_inputs_is_still_judged():
 def test_a_sparse_input_goes_to_pytorch():
     x = torch.eye(2, dtype=torch.float64).to_sparse().requires_grad_()
     assert gradvet.torch.gradcheck(lambda x: x.to_dense(), x, masked=True)
-
-
-EXISTING_TESTS = """
-import pytest, torch
-from torch.autograd import gradcheck
-from torch.autograd.gradcheck import gradgradcheck
-from conftest import early
-
-@pytest.mark.parametrize("check", [gradcheck, gradgradcheck, early, torch.autograd.gradcheck])
-def test_f32(check):
-    assert check(torch.exp, torch.linspace(1, 3, 8, requires_grad=True))
-
-def test_wrong():
-    x = torch.ones(3, requires_grad=True)
-    assert gradcheck(lambda x: x * x.detach(), x)
-"""
-
-
-def test_the_flag_replaces_pytorchs_checkers_under_xdist(pytester, monkeypatch):
-    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
-    monkeypatch.setenv("PYTEST_ADDOPTS", "")
-    monkeypatch.setenv("PYTHONPATH", os.pathsep.join([os.path.dirname(gradvet.__path__[0])]))
-    pytester.makeconftest("from torch.autograd import gradcheck as early")
-    pytester.makepyfile(EXISTING_TESTS)
-    plugins = ["-p", "gradvet.pytest_plugin", "-p", "xdist.plugin"]
-    result = pytester.runpytest_subprocess(*plugins, "--gradvet", "-n", "1")
-    result.assert_outcomes(passed=4, failed=1)
-    result.stdout.fnmatch_lines(["*GradcheckError*", "*FAIL  reverse*"])

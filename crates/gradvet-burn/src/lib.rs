@@ -16,8 +16,8 @@ mod model;
 pub use adapter::Burn;
 pub use gradvet_check::adapter::{Setup, Tensors};
 pub use gradvet_check::{
-    Cause, Check, CheckResult, Error, Finding, GradcheckOptions, InputResult, Options, Report,
-    Structure, Verdict,
+    Cause, Check, CheckResult, Error, Finding, GradcheckOptions, InputResult, LibraryFaults,
+    Options, Report, Structure, Verdict,
 };
 pub use model::{assert_model, check_model};
 

@@ -11,7 +11,8 @@ use std::collections::HashMap;
 ///
 /// `loss` runs the module that it is given on one batch. If it casts its inputs to the dtype that
 /// it is given, it is also run in f64, and judged far more finely. The module is left as it is, but
-/// its device is seeded for each pass. Of the `options`, the seed and the budget apply.
+/// its device is seeded for each pass. Of the `options`, the seed, the budget, `wrt`,
+/// `rtol` and `require` apply.
 pub fn check_model<M: Module>(
     module: &M,
     loss: impl Fn(&M, DType) -> Tensor<1>,

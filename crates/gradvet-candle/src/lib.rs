@@ -17,8 +17,8 @@ mod model;
 pub use adapter::Candle;
 pub use gradvet_check::adapter::{Setup, Tensors};
 pub use gradvet_check::{
-    Cause, Check, CheckResult, Error, Finding, GradcheckOptions, InputResult, Options, Report,
-    Structure, Verdict,
+    Cause, Check, CheckResult, Error, Finding, GradcheckOptions, InputResult, LibraryFaults,
+    Options, Report, Structure, Verdict,
 };
 pub use model::{assert_model, check_model};
 

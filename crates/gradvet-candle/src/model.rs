@@ -13,7 +13,7 @@ use std::sync::Mutex;
 ///
 /// `loss` builds the model from the builder that it is given, and runs it on one batch. If it casts
 /// its inputs to the builder's `dtype()`, it is also run in f64, and judged far more finely. Of the
-/// `options`, the seed and the budget apply.
+/// `options`, the seed, the budget, `wrt`, `rtol` and `require` apply.
 pub fn check_model(
     variables: &VarMap,
     loss: impl Fn(VarBuilder) -> Result<Tensor>,

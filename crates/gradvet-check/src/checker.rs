@@ -5,7 +5,7 @@ use crate::eval::{Admit, Call, Progress, Request, Session, Stop, View, require_r
 use crate::explore::recognise_triangles;
 use crate::model::{
     Array, CallError, Cause, Check, CheckResult, Error, Finding, Function, GradcheckOptions, Input,
-    Options, Report, entry_name,
+    Options, Report, entry_name, select,
 };
 use crate::report;
 use std::time::Instant;
@@ -16,6 +16,7 @@ pub struct Checker<'a> {
     inputs: Vec<Input>,
     options: Options,
     reference: Option<&'a dyn Function>,
+    gradient_reference: Option<&'a dyn Function>,
     admit: Option<&'a Admit<'a>>,
     progress: Option<&'a Progress<'a>>,
 }
@@ -28,6 +29,7 @@ impl<'a> Checker<'a> {
             inputs,
             options: Options::default(),
             reference: None,
+            gradient_reference: None,
             admit: None,
             progress: None,
         }
@@ -44,6 +46,13 @@ impl<'a> Checker<'a> {
     /// runs in a narrow dtype only.
     pub fn reference(mut self, reference: &'a dyn Function) -> Self {
         self.reference = Some(reference);
+        self
+    }
+
+    /// A function whose derivatives are the intended ones, as the identity's are for a
+    /// straight-through estimator. No differences are taken, and its values do not matter.
+    pub fn gradient_reference(mut self, reference: &'a dyn Function) -> Self {
+        self.gradient_reference = Some(reference);
         self
     }
 
@@ -73,13 +82,18 @@ impl<'a> Checker<'a> {
 
     fn run_in<'s>(&self, session: &'s Session<'s>) -> Result<Report, Error> {
         let checks = self.checks()?;
+        self.options.validate()?;
+        if self.reference.is_some() && self.gradient_reference.is_some() {
+            let why = "give a `reference` or a `gradient_reference`, and not both in one check";
+            return Err(Error::BadOption(why.to_owned()));
+        }
         let mut given = self.call_given(session, checks != [Check::Value])?;
         recognise_triangles(&mut given);
         if checks.iter().any(|check| check.is_derivative()) {
             require_derivatives(&given)?;
         }
-        if self.reference.is_some()
-            && checks.contains(&Check::Value)
+        if (session.follows_reference
+            || (self.reference.is_some() && checks.contains(&Check::Value)))
             && let Err(error) = given.request().call_reference()
             && !session.is_spent()
         {
@@ -139,6 +153,17 @@ impl<'a> Checker<'a> {
         self.at_given_point(options, checks::gradgradcheck)
     }
 
+    /// Whether a few plain differences show that `gradcheck`'s Jacobian is within `atol`. They
+    /// cannot show that it is not.
+    #[doc(hidden)]
+    pub fn passes_at_a_glance(&self, options: &GradcheckOptions) -> Result<bool, Error> {
+        let session = self.session(self.function);
+        let given = self.call_given(&session, true)?;
+        require_derivatives(&given)?;
+        let plan = Plan::new(given, Options::new());
+        finished(&session, checks::glance(&plan, options))
+    }
+
     fn at_given_point(
         &self,
         options: &GradcheckOptions,
@@ -186,8 +211,13 @@ impl<'a> Checker<'a> {
 
     fn session<'s>(&'s self, function: &'s dyn Function) -> Session<'s> {
         let mut session = Session::new(function, self.inputs.len());
-        (session.reference, session.admit, session.progress) =
-            (self.reference, self.admit, self.progress);
+        (session.reference, session.admit, session.progress) = (
+            self.reference.or(self.gradient_reference),
+            self.admit,
+            self.progress,
+        );
+        (session.follows_reference, session.rtol) =
+            (self.gradient_reference.is_some(), self.options.rtol);
         session.deadline = self
             .options
             .budget
@@ -205,13 +235,9 @@ impl<'a> Checker<'a> {
         if refuse_nan {
             self.refuse_nan()?;
         }
-        let floating = |input: &Input| Input {
-            differentiable: input.differentiable && input.array.dtype().is_differentiable(),
-            ..input.clone()
-        };
         let request = Request {
             view: View::new(session, Vec::new()),
-            inputs: self.inputs.iter().map(floating).collect(),
+            inputs: as_meant(&self.inputs, &self.options)?,
         };
         let given = request.call().map_err(|error| match error {
             CallError::Interrupted => Error::Interrupted,
@@ -261,6 +287,37 @@ impl<'a> Checker<'a> {
         }
         Ok(())
     }
+}
+
+/// `inputs`, differentiated and structured as the `options` say.
+fn as_meant(inputs: &[Input], options: &Options) -> Result<Vec<Input>, Error> {
+    let mut inputs = inputs.to_vec();
+    inputs
+        .iter_mut()
+        .for_each(|it| it.differentiable &= it.array.dtype().is_differentiable());
+    let mut floating: Vec<&mut Input> = inputs
+        .iter_mut()
+        .filter(|it| it.array.dtype().is_differentiable())
+        .collect();
+    let names: Vec<String> = floating.iter().map(|it| it.name.clone()).collect();
+    let names: Vec<&str> = names.iter().map(String::as_str).collect();
+    if let Some(wrt) = &options.wrt {
+        let picked = floating.iter_mut().zip(select("wrt", wrt, &names)?);
+        picked.for_each(|(input, is_picked)| input.differentiable = is_picked);
+    }
+    for (pattern, structure) in &options.domains {
+        let picked = select("domain", std::slice::from_ref(pattern), &names)?;
+        for (input, _) in floating.iter_mut().zip(picked).filter(|it| it.1) {
+            input.structure = *structure;
+            if let Some(at) = structure.outlier(&input.array) {
+                let entry = entry_name(&input.name, &input.array, at);
+                return Err(Error::BadInput(format!(
+                    "the given {entry} is outside its `domain`"
+                )));
+            }
+        }
+    }
+    Ok(inputs)
 }
 
 fn require_derivatives(given: &Call<'_>) -> Result<(), Error> {

@@ -5,7 +5,7 @@ use crate::diagnose::diagnose;
 use crate::eval::Stop;
 use crate::minimize::shrink;
 use crate::model::{
-    Audience, Check, CheckResult, Claim, InputResult, Mode, Report, Skipped, Verdict,
+    Audience, Check, CheckResult, Claim, InputResult, LibraryFaults, Mode, Report, Skipped, Verdict,
 };
 
 /// Runs `checks`, which are in order. Reverse mode at the given input comes first.
@@ -91,6 +91,10 @@ pub(crate) fn run(plan: &Plan<'_>, checks: &[Check]) -> Report {
     }
     report.partial = session.stop().is_some();
     report.results.sort_by_key(|result| result.check);
+    report.required = plan.options.require;
+    if plan.options.library_faults == LibraryFaults::Note {
+        report.note_library_faults();
+    }
     report
 }
 
@@ -129,6 +133,8 @@ pub(crate) fn conclude<'a>(
             && nesting.len() > 1
             && options.nesting.len() == nesting.len()
             && options.nesting != nesting;
+        let is_given =
+            options.audience != Audience::Catalog && found.base.inputs == plan.given.inputs;
         // A recipe that claims nothing cannot show its fault again.
         if found.recipe.claim != Claim::Other {
             if options.shrink && !is_unsought {
@@ -148,6 +154,7 @@ pub(crate) fn conclude<'a>(
                 rng,
             );
         }
+        found.fault.finding.at_given_input = is_given && !through_gradcheck;
         result.findings.push(found.fault.finding);
     }
     if let Some(how) = plan.given.view.session.take_crash() {

@@ -37,6 +37,12 @@ pub struct GivenOptions {
     thorough: bool,
     seed: u64,
     budget: Option<f64>,
+    wrt: Option<Vec<String>>,
+    /// Each name with its `Structure` in JSON.
+    domains: Vec<(String, String)>,
+    rtol: f64,
+    require: Option<f64>,
+    follows_reference: bool,
 }
 
 impl GivenOptions {
@@ -46,7 +52,17 @@ impl GivenOptions {
             .order(self.order)
             .explore(self.explore)
             .thorough(self.thorough)
-            .seed(self.seed);
+            .seed(self.seed)
+            .rtol(self.rtol);
+        if let Some(names) = self.wrt {
+            options = options.wrt(names);
+        }
+        for (name, structure) in self.domains {
+            options = options.domain(name, serde_json::from_str(&structure).map_err(value_error)?);
+        }
+        if let Some(resolution) = self.require {
+            options = options.require(resolution);
+        }
         if let Some(seconds) = self.budget {
             options = options.budget(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX));
         }
@@ -91,11 +107,15 @@ pub fn check<'py>(
     let progress = |check: Check, calls: u64| {
         interruption.ask(|py| progress.call1(py, (check.name(), calls)).map(drop));
     };
+    let follows_reference = options.follows_reference;
     let mut checker = Checker::new(&function, inputs(given))
         .options(options.parse()?)
         .progress(&progress);
     if let Some(reference) = &reference {
-        checker = checker.reference(reference);
+        checker = match follows_reference {
+            true => checker.gradient_reference(reference),
+            false => checker.reference(reference),
+        };
     }
     let (report, interrupt) = ended(py, checker.run_until_interrupted(), &interruption)?;
     Ok((describe(py, report)?, interrupt))
@@ -157,6 +177,20 @@ pub fn gradcheck<'py>(
     describe(py, finish(report, &interruption)?)
 }
 
+/// Whether a few plain differences show that a first-order `gradcheck` holds.
+#[pyfunction]
+pub fn glance(
+    function: Py<PyAny>,
+    given: Vec<GivenInput<'_>>,
+    flags: &Bound<'_, PyDict>,
+) -> PyResult<bool> {
+    let interruption = Interruption::default();
+    let options = gradcheck_options(flags)?;
+    let function = PythonFunction::new(function, &interruption);
+    let passes = Checker::new(&function, inputs(given)).passes_at_a_glance(&options);
+    finish(passes, &interruption)
+}
+
 fn gradcheck_options(flags: &Bound<'_, PyDict>) -> PyResult<GradcheckOptions> {
     let mut options = GradcheckOptions::new().audience(Audience::Python);
     macro_rules! set {
@@ -174,4 +208,11 @@ fn gradcheck_options(flags: &Bound<'_, PyDict>) -> PyResult<GradcheckOptions> {
         options = options.grad_outputs(unwrap_all(&cotangents.extract::<Vec<_>>()?));
     }
     Ok(options)
+}
+
+/// For each of `names`, whether one of the `patterns` of this `option` picks it.
+#[pyfunction]
+pub fn select(option: &str, patterns: Vec<String>, names: Vec<String>) -> PyResult<Vec<bool>> {
+    let names: Vec<&str> = names.iter().map(String::as_str).collect();
+    gradvet_check::select(option, &patterns, &names).map_err(value_error)
 }

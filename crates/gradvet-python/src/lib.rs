@@ -28,7 +28,7 @@ mod _native {
     #[pymodule_export]
     use crate::channel::Channel;
     #[pymodule_export]
-    use crate::checker::{check, compare, gradcheck};
+    use crate::checker::{check, compare, glance, gradcheck, select};
     #[pymodule_export]
     use crate::function::{Crashed, Halt, Malformed, Raised, Unsupported};
     #[pymodule_export]

@@ -51,8 +51,17 @@ pub fn describe(py: Python<'_>, report: Report) -> PyResult<Bound<'_, PyDict>> {
 
 /// [`describe`], for a report that is stored as JSON.
 #[pyfunction]
-pub fn read_report<'py>(py: Python<'py>, stored: &str) -> PyResult<Bound<'py, PyDict>> {
-    describe(py, serde_json::from_str(stored).map_err(value_error)?)
+#[pyo3(signature = (stored, note_library_faults = false))]
+pub fn read_report<'py>(
+    py: Python<'py>,
+    stored: &str,
+    note_library_faults: bool,
+) -> PyResult<Bound<'py, PyDict>> {
+    let mut report: Report = serde_json::from_str(stored).map_err(value_error)?;
+    if note_library_faults {
+        report.note_library_faults();
+    }
+    describe(py, report)
 }
 
 /// Inputs as the fields of `gradvet._function.Input`.
@@ -87,6 +96,7 @@ fn finding<'py>(py: Python<'py>, finding: &Finding) -> PyResult<Bound<'py, PyDic
         "text": finding.to_string(),
         "advice": &finding.advice,
         "location": &finding.location,
+        "at_given_input": finding.at_given_input,
         "cause": cause.as_str(),
         "claim": claim.as_str(),
         "transforms": serde_json::to_string(&finding.transforms).map_err(value_error)?,

@@ -23,7 +23,7 @@ pub use gradvet_check as checking;
 pub use gradvet_check::adapter::{Setup, Tensors};
 pub use gradvet_check::{
     Cause, Check, CheckResult, Error as CheckError, Finding, GradcheckOptions, InputResult,
-    Options, Report, Structure, Verdict,
+    LibraryFaults, Options, Report, Structure, Verdict,
 };
 pub use gradvet_special as scalar_special;
 pub use gradvet_tensor::*;

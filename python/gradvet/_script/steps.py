@@ -20,6 +20,11 @@ def leaves(value: Any) -> list[Any]:
     return [value] if hasattr(value, "shape") else []
 
 
+def projected(f: Flat, projections: Mapping[int, Callable[[Any], Any]]) -> Flat:
+    """f, with some of its inputs projected onto their domains first."""
+    return lambda xs: f([projections[i](x) if i in projections else x for i, x in enumerate(xs)])
+
+
 def instance(kind: type[Any], fields: Mapping[str, Any]) -> Any:
     """A dataclass with these fields, whatever its constructor takes."""
     made = object.__new__(kind)

@@ -77,13 +77,25 @@ class Writer(ABC):
         """The whole script."""
         if not self.arrays:
             raise ValueError("this finding is about no one call, so it has no script")
-        self.define("f")
+        self._define("f")
         comparison = "\n".join(self._comparison())
         if self.seeds:
             comparison = f"for seed in range({self.seeds}):\n{textwrap.indent(comparison, '    ')}"
         body = [self._inputs("inputs", {}), comparison]
         comment = "\n".join(f"# {line}".rstrip() for line in _printable(self.finding["text"]))
         return "\n\n\n".join([f"{comment}\n\n{self.program.text()}", *body]) + "\n"
+
+    def _define(self, name: str) -> bool:
+        """`define`, with the projections that the call's `domain` has."""
+        wanted = self.finding.get("projections", {})
+        paths = enumerate(path for path, _, _ in self.finding["inputs"])
+        projections = {index: wanted[path] for index, path in paths if path in wanted}
+        is_defined = self.define(name)
+        if is_defined and projections:
+            self.program.add(
+                f"{name} = {self.step(steps.projected, name, projections=projections)}"
+            )
+        return is_defined
 
     def _inputs(self, name: str, dtypes: Mapping[str, str], contiguous: bool = False) -> str:
         lines = [f"def {name}():", "    return ["]
@@ -125,7 +137,7 @@ class Writer(ABC):
                 wider = claim == "wider"
                 plain = self._inputs("plain", _WIDER if wider else {}, contiguous=not wider)
                 return [plain, f"expected = {self._results('f', stack, 'plain()')}"]
-            case "reference" | "counterpart" if self.define("reference"):
+            case "reference" | "counterpart" if self._define("reference"):
                 return [f"expected = {self._results('reference', stack)}"]
             case "untracked":
                 return [f"expected = {self._results('f', stack[:-1])}"]
@@ -165,7 +177,7 @@ class Writer(ABC):
         direction, weights, step, dtype = self.finding["probe"]
         inner, last = self.stack[:-1], self.stack[-1]
         count = len(self.arrays) - last.seeds
-        source = "reference" if self.widens and self.define("reference") else "f"
+        source = "reference" if self.widens and self._define("reference") else "f"
         lines = [self._inputs("plain", _WIDENED.get(dtype, {}))] if self.widens else []
         point = f"{'plain' if lines else 'inputs'}()[:{count}]"
         dot, literal = self.program.expression(steps.dot), self.program.expression

@@ -1,13 +1,22 @@
 """`check_model` and `assert_model`."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from gradvet import _native
 from gradvet._adapters import library_of
+from gradvet._defaults import with_defaults
+from gradvet._domains import Domain, confined
 from gradvet._isolation import whole
-from gradvet._options import deadline_of, make_call, make_options, require_switches
+from gradvet._options import (
+    deadline_of,
+    make_call,
+    make_options,
+    require_callables,
+    require_switches,
+    with_intent,
+)
 from gradvet._progress import Progress
 from gradvet._report import Report
 from gradvet._training.job import Job, Outcome
@@ -24,6 +33,11 @@ def check_model(
     budget: float | None = None,
     isolate: bool | None = None,
     progress: bool | None = None,
+    wrt: str | Iterable[str] | None = None,
+    domain: Mapping[str, Domain] | None = None,
+    rtol: float | None = None,
+    require: float | None = None,
+    intended: str | Iterable[str] = (),
 ) -> Report:
     """Checks the gradient that one training step of `model(*args, **kwargs)` would use.
 
@@ -43,6 +57,9 @@ def check_model(
         isolate: Runs the model in another process, so that a crash ends only that. With `None`,
             only the first f64 run of custom functions is tried there, for PyTorch on a Linux CPU.
         progress: Shows a line after two seconds. `None` does so on a terminal or in a notebook.
+        wrt, domain, rtol, require: As for `check`.
+        intended: In PyTorch, the paths of modules whose gradient is meant as it is, such as
+            quantisers. The rest of the model is judged, given what those pass back.
 
     Raises:
         ValueError: There is nothing to differentiate, the loss is not finite, the model is not
@@ -52,13 +69,24 @@ def check_model(
         Exception: Whatever the forward pass raises on the given arguments.
     """
     __tracebackhide__ = True
-    call, options = make_call(model, args, kwargs), make_options(None, 1, False, False, seed)
-    if loss is not None and not callable(loss):
-        raise TypeError(f"`loss` must be callable, but it is a {type(loss).__name__}")
+    call, _ = confined(make_call(model, args, kwargs), domain)
+    own = with_defaults(
+        budget=budget, isolate=isolate, progress=progress, rtol=rtol, require=require
+    )
+    options = with_intent(
+        make_options(None, 1, False, False, seed), wrt, own["rtol"], own["require"]
+    )
+    isolate, progress = own["isolate"], own["progress"]
+    require_callables(loss=loss)
     require_switches(isolate=isolate, progress=progress)
     with filters_kept:
         library = library_of(call)
-    job = Job(library, call, loss, options, deadline_of(budget), isolate is not False)
+    paths = [intended] if isinstance(intended, str) else list(intended)
+    if paths and library != "torch":
+        raise ValueError(
+            "`intended` names modules of PyTorch; in JAX, leave parameters out by `wrt`"
+        )
+    job = Job(library, call, loss, options, deadline_of(own["budget"]), isolate is not False, paths)
     with Progress(progress) as line:
         if not isolate:
             outcome = job.run(line.show)
@@ -79,6 +107,11 @@ def assert_model(
     budget: float | None = None,
     isolate: bool | None = None,
     progress: bool | None = None,
+    wrt: str | Iterable[str] | None = None,
+    domain: Mapping[str, Domain] | None = None,
+    rtol: float | None = None,
+    require: float | None = None,
+    intended: str | Iterable[str] = (),
 ) -> Report:
     """`check_model`, which raises `AssertionError` with the whole report unless it is ok."""
     __tracebackhide__ = True
@@ -91,6 +124,11 @@ def assert_model(
         budget=budget,
         isolate=isolate,
         progress=progress,
+        wrt=wrt,
+        domain=domain,
+        rtol=rtol,
+        require=require,
+        intended=intended,
     )
     if not report.ok:
         raise AssertionError(f"\n{report}")

@@ -3,7 +3,7 @@
 import functools
 import json
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from importlib import import_module
 from typing import Any, NamedTuple
 
@@ -50,6 +50,7 @@ class Job(NamedTuple):
     options: Options
     deadline: float | None
     may_fork: bool
+    intended: Sequence[str] = ()
     reproduces: bool = True
     """Whether faulty parts are checked alone, for a small input."""
 
@@ -85,6 +86,8 @@ class Job(NamedTuple):
         if shrink:
             soon = time.monotonic() + max(5.0, 40 * step_seconds)
             deadline = min(soon, deadline or soon)
-        options = self.options._replace(checks=["reverse"], explore=shrink)
+        options = Options(
+            ["reverse"], explore=shrink, seed=self.options.seed, rtol=self.options.rtol
+        )
         isolate = self.may_fork and forked.can_fork(self.library)
         return check_function(part, options, deadline, isolate)

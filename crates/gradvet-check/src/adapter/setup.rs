@@ -16,6 +16,7 @@ pub struct Setup<'a, A: Adapter, I> {
     inputs: Result<Vec<Input>, Error>,
     function: Adapted<'a, A>,
     reference: Option<Adapted<'a, A>>,
+    gradient_reference: Option<Adapted<'a, A>>,
     options: Options,
 }
 
@@ -35,6 +36,7 @@ impl<'a, A: Adapter + Clone, I: Tensors<A> + 'a> Setup<'a, A, I> {
             function: adapt::<A, I, O>(adapter, Rc::clone(&given), function),
             given,
             reference: None,
+            gradient_reference: None,
             options: Options::default(),
         }
     }
@@ -72,6 +74,16 @@ impl<'a, A: Adapter + Clone, I: Tensors<A> + 'a> Setup<'a, A, I> {
         self
     }
 
+    /// A function whose derivatives are the intended ones: see [`Checker::gradient_reference`].
+    pub fn gradient_reference<O: Tensors<A>>(
+        mut self,
+        reference: impl Fn(I::Owned) -> A::Returned<O> + 'a,
+    ) -> Self {
+        let (adapter, given) = (self.function.adapter.clone(), Rc::clone(&self.given));
+        self.gradient_reference = Some(adapt::<A, I, O>(adapter, given, reference));
+        self
+    }
+
     /// Runs the checks.
     pub fn run(&self) -> Result<Report, Error> {
         self.checker()?.run()
@@ -103,11 +115,14 @@ impl<'a, A: Adapter + Clone, I: Tensors<A> + 'a> Setup<'a, A, I> {
 
     fn checker(&self) -> Result<Checker<'_>, Error> {
         let checker = Checker::new(&self.function, self.inputs.clone()?);
-        let checker = checker.options(self.options.clone());
-        Ok(match &self.reference {
-            Some(reference) => checker.reference(reference),
-            None => checker,
-        })
+        let mut checker = checker.options(self.options.clone());
+        if let Some(reference) = &self.reference {
+            checker = checker.reference(reference);
+        }
+        if let Some(reference) = &self.gradient_reference {
+            checker = checker.gradient_reference(reference);
+        }
+        Ok(checker)
     }
 
     fn edit(mut self, index: usize, change: impl FnOnce(&mut Input)) -> Self {

@@ -172,35 +172,27 @@ fn settle(
     })
 }
 
-/// Judges whether the call of `request` gives what `claim` says.
-pub(super) fn judge(
+/// How closely the call of `request` gives what `claim` says, or why there is no agreement.
+pub(super) fn compare(
     profile: &Profile<'_>,
     request: &Request<'_>,
     claim: Claim,
     rng: &mut Rng,
-) -> Judgement {
-    let sides = expectation(request, claim)
-        .and_then(|trusted| Ok((trusted(&arrays(&request.inputs))?, trusted)));
-    let (expected, trusted) = match sides {
-        Ok(sides) => sides,
-        Err(error) => return Judgement::of_refusal(error),
-    };
+) -> Result<Agreement, Judgement> {
+    let trusted = expectation(request, claim).map_err(Judgement::of_refusal)?;
+    let expected = trusted(&arrays(&request.inputs)).map_err(Judgement::of_refusal)?;
     let mut pair = Pair::new(profile, request, &trusted);
     pair.same_function = matches!(claim, Claim::Contiguous | Claim::Wider);
-    match request.eval() {
-        Ok(got) => settle(request, claim, &pair, [&got, &expected], rng)
-            .err()
-            .unwrap_or_else(Judgement::agreed),
+    let got = request.eval().map_err(|error| match error {
         // A forward pass may refuse a layout, and `reverse` reports one that fails when tracked.
-        Err(CallError::Raised(reason))
-            if claim == Claim::Contiguous && request.view.order() == 0 =>
-        {
+        CallError::Raised(reason) if claim == Claim::Contiguous && request.view.order() == 0 => {
             Judgement::Unsupported(reason)
         }
-        Err(error) if claim == Claim::Untracked => Judgement::of_refusal(error),
-        Err(CallError::Raised(_)) if pair.is_singular(&expected, rng) => Judgement::Outside,
-        Err(error) => Judgement::of_error(request, claim, error),
-    }
+        error if claim == Claim::Untracked => Judgement::of_refusal(error),
+        CallError::Raised(_) if pair.is_singular(&expected, rng) => Judgement::Outside,
+        error => Judgement::of_error(request, claim, error),
+    })?;
+    settle(request, claim, &pair, [&got, &expected], rng)
 }
 
 /// Holds `got`, the derivative that `request` gave, to the same in a wider dtype.

@@ -28,7 +28,8 @@ pub(crate) fn value<'a>(plan: &Plan<'a>) -> Option<Checked<'a>> {
         &Recipe::new(Claim::Untracked, [Step::Track]),
         &plan.given,
     );
-    if plan.given.view.session.reference.is_some() {
+    let session = plan.given.view.session;
+    if session.reference.is_some() && !session.follows_reference {
         let recipe = Recipe::new(Claim::Reference, []);
         plan.test(&mut tally, &recipe, &plan.given);
         for point in plan

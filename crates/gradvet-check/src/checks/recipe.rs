@@ -2,7 +2,7 @@
 
 use super::derivative::{Effort, Examination};
 use super::judgement::Judgement;
-use super::{agreement, purity};
+use super::{agreement, intended, purity};
 use crate::eval::{Call, Request};
 use crate::model::{
     Array, Backward, Buffer, CallError, Claim, Input, Layout, Mode, Rng, Structure, Transform,
@@ -386,6 +386,10 @@ pub(super) fn differentiate(
     };
     let call = draft(base, steps, fill, rng).and_then(|mut draft| draft.call());
     match call.and_then(|it| Some(it).filter(applies).ok_or_else(inapplicable)) {
+        Ok(ref call) if call.view.session.follows_reference => {
+            let judge = |&mode: &Mode| intended::judge(profile, call, mode, effort, rng);
+            modes.iter().map(judge).collect()
+        }
         Ok(ref call) => Examination {
             profile,
             call,
@@ -409,7 +413,9 @@ pub(super) fn keeps(
     match claim {
         Claim::Unchanged => purity::unchanged(request),
         Claim::Repeatable => purity::repeatable(profile, request, rng),
-        _ => agreement::judge(profile, request, claim, rng),
+        _ => agreement::compare(profile, request, claim, rng)
+            .err()
+            .unwrap_or_else(Judgement::agreed),
     }
 }
 

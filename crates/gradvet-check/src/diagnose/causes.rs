@@ -1,7 +1,7 @@
 //! The experiments that tell one cause from another.
 
-use super::circumstances;
 use super::patterns::{self, Block, Diagnosis};
+use super::{circumstances, intent, relevance};
 use crate::checks::{Effort, Fault, Judgement, Plan, Recipe, Step, request_of};
 use crate::eval::{Call, Request, Session, View};
 use crate::model::{
@@ -248,4 +248,8 @@ pub(crate) fn diagnose(
     fault.finding.advice.extend(found.map(|(_, text)| text));
     let more = circumstances::advice(plan, recipe, fault, through_gradcheck, rng);
     fault.finding.advice.extend(more);
+    let more = intent::advice(plan, fault);
+    fault.finding.advice.extend(more);
+    let idle = session.within(CALLS, elements, || relevance::idle_inputs(plan, fault, rng));
+    fault.finding.idle_inputs = idle.flatten().unwrap_or_default();
 }

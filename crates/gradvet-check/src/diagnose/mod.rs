@@ -2,6 +2,8 @@
 
 mod causes;
 mod circumstances;
+mod intent;
 mod patterns;
+mod relevance;
 
 pub(crate) use causes::diagnose;

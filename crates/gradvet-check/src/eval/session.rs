@@ -28,6 +28,10 @@ pub(crate) struct Session<'a> {
     pub function: &'a dyn Function,
     /// The reference, or the counterpart in a comparison.
     pub reference: Option<&'a dyn Function>,
+    /// Whether the reference gives the intended derivatives, and not the values.
+    pub follows_reference: bool,
+    /// The relative error that a derivative is meant to have.
+    pub rtol: f64,
     pub admit: Option<&'a Admit<'a>>,
     pub progress: Option<&'a Progress<'a>>,
     pub deadline: Option<Instant>,
@@ -50,6 +54,8 @@ impl<'a> Session<'a> {
         Self {
             function,
             reference: None,
+            follows_reference: false,
+            rtol: 0.0,
             admit: None,
             progress: None,
             deadline: None,

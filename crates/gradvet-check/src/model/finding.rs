@@ -44,9 +44,15 @@ pub struct Finding {
     /// What the evidence suggests, and what to try: a sentence or two each.
     #[serde(default)]
     pub advice: Vec<String>,
-    /// In a model: the module's path, and the custom function with its file and line.
+    /// The module's path and the custom function with its file and line, or the library's operator.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub location: Option<String>,
+    /// Whether it shows at the input that the user gave. Its own inputs may be smaller ones.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub at_given_input: bool,
+    /// The inputs on which the wrong number does not depend. They are not printed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) idle_inputs: Vec<String>,
 }
 
 /// What a finding's call should have given.
@@ -179,20 +185,25 @@ impl Finding {
             cause: None,
             advice: Vec::new(),
             location: None,
+            at_given_input: false,
+            idle_inputs: Vec::new(),
         }
     }
 
-    /// It without the inputs that take more than a line, such as a layer's weights.
-    pub(super) fn in_brief(&self) -> Self {
+    pub(crate) fn is_librarys(&self) -> bool {
+        self.cause == Some(Cause::Library)
+    }
+
+    /// It with at `most` so many inputs, and none that takes more than a line.
+    pub(super) fn in_brief(&self, most: usize) -> Self {
         const WIDTH: usize = 100;
-        const MOST_INPUTS: usize = 4;
         let fits = |input: &&Input| input.array.to_string().len() <= WIDTH;
         Self {
             inputs: self
                 .inputs
                 .iter()
                 .filter(fits)
-                .take(MOST_INPUTS)
+                .take(most)
                 .cloned()
                 .collect(),
             ..self.clone()
@@ -201,14 +212,11 @@ impl Finding {
 
     /// Everything below the heading, a line each, not indented.
     pub fn lines(&self) -> Vec<String> {
-        let width = self
-            .inputs
-            .iter()
-            .map(|input| input.name.chars().count())
-            .max()
-            .unwrap_or(0);
+        let matters = |it: &&Input| !self.idle_inputs.contains(&it.name);
+        let shown = || self.inputs.iter().filter(matters);
+        let width = shown().map(|it| it.name.chars().count()).max().unwrap_or(0);
         let mut lines: Vec<String> = self.message.lines().map(str::to_owned).collect();
-        for Input { name, array, .. } in &self.inputs {
+        for Input { name, array, .. } in shown() {
             lines.push(format!("{name:width$}  {array}"));
         }
         lines.extend(self.entry.iter().map(Entry::to_string));
@@ -226,6 +234,9 @@ impl fmt::Display for Finding {
         }
         if let Some(location) = &self.location {
             write!(f, "  in {location}")?;
+        }
+        if self.at_given_input {
+            write!(f, "  (shows at the given input)")?;
         }
         self.lines()
             .iter()

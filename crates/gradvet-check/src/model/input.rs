@@ -142,6 +142,18 @@ impl Structure {
         }
     }
 
+    /// The place of a real number of `array` that breaks this structure by more than rounding.
+    pub(crate) fn outlier(self, array: &Array) -> Option<usize> {
+        let (values, (low, high)) = (array.values(), self.bounds());
+        let (mut kept, room) = (
+            values.to_vec(),
+            16.0 * array.dtype().epsilon() * array.largest(),
+        );
+        self.project(array, &mut kept);
+        let is_outside = |(x, kept): (&f64, f64)| *x < low || *x > high || (x - kept).abs() > room;
+        values.iter().zip(kept).position(is_outside)
+    }
+
     /// Makes `direction`, which is shaped like `array`, one that keeps this structure.
     /// A Hermitian direction is its lower triangle, mirrored.
     pub(crate) fn project(self, array: &Array, direction: &mut [f64]) {

@@ -1,8 +1,10 @@
 //! What to check, and how hard.
 
 use super::array::Array;
+use super::error::Error;
 use super::finding::Finding;
 use super::function::Mode;
+use super::input::Structure;
 use super::verdict::Check;
 use std::time::Duration;
 
@@ -21,6 +23,11 @@ pub struct Options {
     pub(crate) batched_grad: bool,
     pub(crate) batched_gradgrad: bool,
     pub(crate) budget: Option<Duration>,
+    pub(crate) wrt: Option<Vec<String>>,
+    pub(crate) domains: Vec<(String, Structure)>,
+    pub(crate) rtol: f64,
+    pub(crate) require: Option<f64>,
+    pub(crate) library_faults: LibraryFaults,
     pub(crate) audience: Audience,
 }
 
@@ -37,6 +44,17 @@ pub enum Audience {
     Catalog,
 }
 
+/// What becomes of a finding whose cause is [the library](crate::Cause::Library).
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum LibraryFaults {
+    /// It stays a finding.
+    #[default]
+    Fail,
+    /// It becomes a note. A check that has no other finding is then `unsupported`.
+    Note,
+}
+
 impl Default for Options {
     fn default() -> Self {
         Self {
@@ -51,6 +69,11 @@ impl Default for Options {
             batched_grad: true,
             batched_gradgrad: true,
             budget: None,
+            wrt: None,
+            domains: Vec::new(),
+            rtol: 0.0,
+            require: None,
+            library_faults: LibraryFaults::Fail,
             audience: Audience::default(),
         }
     }
@@ -105,6 +128,52 @@ impl Options {
     pub fn budget(mut self, budget: Duration) -> Self {
         self.budget = Some(budget);
         self
+    }
+
+    /// Differentiates only the inputs or parameters with these names. A `*` stands for any text,
+    /// and a module's path for all within it.
+    pub fn wrt(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.wrt = Some(names.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// Keeps every value and direction that is tried for the inputs of this `name` within
+    /// `structure`. Names are as for [`wrt`](Self::wrt).
+    pub fn domain(mut self, name: impl Into<String>, structure: Structure) -> Self {
+        self.domains.push((name.into(), structure));
+        self
+    }
+
+    /// The derivative is only meant to have this relative error, as a solver's is.
+    pub fn rtol(mut self, rtol: f64) -> Self {
+        self.rtol = rtol;
+        self
+    }
+
+    /// The report is not ok unless its first derivative was judged to this relative error.
+    pub fn require(mut self, resolution: f64) -> Self {
+        self.require = Some(resolution);
+        self
+    }
+
+    /// Whether the library's own faults fail the check.
+    pub fn library_faults(mut self, handling: LibraryFaults) -> Self {
+        self.library_faults = handling;
+        self
+    }
+
+    /// An error unless the tolerances make sense.
+    pub(crate) fn validate(&self) -> Result<(), Error> {
+        let bad = |text: String| Err(Error::BadOption(text));
+        match (self.rtol, self.require.unwrap_or(1.0)) {
+            (rtol, _) if !(0.0..=0.05).contains(&rtol) => {
+                bad(format!("`rtol` is {rtol}, but must be from 0 to 0.05"))
+            }
+            (_, it) if it.is_nan() || it <= 0.0 => {
+                bad(format!("`require` is {it}, but must be above 0"))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// The seed of every random choice.

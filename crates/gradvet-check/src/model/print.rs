@@ -6,6 +6,8 @@ use std::fmt;
 
 /// Larger arrays are shown by their shape and first values.
 const MOST_SHOWN: usize = 64;
+/// So are those that take more characters than this.
+const LONGEST_SHOWN: usize = 400;
 
 /// A number with no more digits than tell it apart in its dtype.
 pub(crate) struct Number(pub f64, pub DType);
@@ -86,6 +88,16 @@ impl Array {
             .map(text)
             .collect()
     }
+
+    /// All elements, in brackets for each axis.
+    fn nested(&self) -> String {
+        let mut texts = self.texts(self.len());
+        for &size in self.shape.iter().rev() {
+            let rows = texts.chunks(size);
+            texts = rows.map(|row| format!("[{}]", row.join(", "))).collect();
+        }
+        texts.swap_remove(0)
+    }
 }
 
 impl fmt::Display for Array {
@@ -93,22 +105,13 @@ impl fmt::Display for Array {
         if self.is_empty() {
             return write!(f, "[] of shape {:?}", self.shape);
         }
-        if self.len() > MOST_SHOWN {
-            write!(
-                f,
-                "[{}, …] of shape {:?}",
-                self.texts(4).join(", "),
-                self.shape
-            )?;
-        } else {
-            let mut texts = self.texts(MOST_SHOWN);
-            for &size in self.shape.iter().rev() {
-                texts = texts
-                    .chunks(size)
-                    .map(|row| format!("[{}]", row.join(", ")))
-                    .collect();
+        let whole = (self.len() <= MOST_SHOWN).then(|| self.nested());
+        match whole.filter(|it| it.len() <= LONGEST_SHOWN) {
+            Some(text) => f.write_str(&text)?,
+            None => {
+                let first = self.texts(4).join(", ");
+                write!(f, "[{first}, …] of shape {:?}", self.shape)?;
             }
-            f.write_str(&texts[0])?;
         }
         if !self.is_contiguous() {
             write!(

@@ -2,11 +2,8 @@
 
 use super::finding::Finding;
 use super::input_result::InputResult;
-use super::print::Number;
-use super::tree;
 use super::verdict::{Check, Verdict};
 use serde::{Deserialize, Serialize};
-use std::fmt;
 
 /// The outcome of one check.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -100,6 +97,9 @@ pub struct Report {
     /// Whether it is on a whole model, and so prints the tree of its parameters.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) whole_model: bool,
+    /// The coarsest resolution that is ok.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) required: Option<f64>,
 }
 
 impl FromIterator<CheckResult> for Report {
@@ -109,6 +109,7 @@ impl FromIterator<CheckResult> for Report {
             partial: false,
             skipped: Vec::new(),
             whole_model: false,
+            required: None,
         }
     }
 }
@@ -125,7 +126,37 @@ impl Report {
             Some(_) => derivatives.find(|&it| it != Verdict::Unsupported) == Some(Verdict::Pass),
             None => verdicts().any(|verdict| verdict == Verdict::Pass),
         };
-        judged && !verdicts().any(Verdict::is_fault)
+        judged && !verdicts().any(Verdict::is_fault) && self.too_coarse().is_none()
+    }
+
+    /// The resolution of the first derivative and the required one, if that is finer.
+    pub(super) fn too_coarse(&self) -> Option<(f64, f64)> {
+        let is_judged =
+            |it: &&CheckResult| it.check.is_derivative() && it.verdict != Verdict::Unsupported;
+        let resolution = self.results.iter().find(is_judged)?.resolution;
+        resolution
+            .zip(self.required)
+            .filter(|(it, required)| it > required)
+    }
+
+    /// Makes notes of the findings that are the library's fault. A check with no other finding has
+    /// passed if it has a resolution, which is then that of the function without the faulty part.
+    #[doc(hidden)]
+    pub fn note_library_faults(&mut self) {
+        for result in &mut self.results {
+            let theirs = result.findings.extract_if(.., |it| it.is_librarys());
+            for finding in theirs.collect::<Vec<_>>() {
+                let place = finding.location.map(|it| format!(", in {it}"));
+                let what = finding.message.lines().next().unwrap_or_default();
+                result.note(format!(
+                    "The library's fault{}: {what}",
+                    place.unwrap_or_default()
+                ));
+                let worst = result.findings.iter().map(|it| it.verdict).max();
+                let rest = result.resolution.map(|_| Verdict::Pass);
+                result.verdict = worst.or(rest).unwrap_or(Verdict::Unsupported);
+            }
+        }
     }
 
     /// Panics with the whole report unless it is [`ok`](Self::ok).
@@ -150,65 +181,10 @@ impl Report {
         lists.find(|it| !it.is_empty()).unwrap_or_default()
     }
 
-    /// Every finding of every check.
+    /// Every finding of every check: those at the given input first, and the library's last.
     pub fn findings(&self) -> impl Iterator<Item = &Finding> {
-        self.results.iter().flat_map(|result| &result.findings)
-    }
-}
-
-impl fmt::Display for Report {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        /// A model's report shows this many findings in full, so that it fits a screen.
-        const IN_FULL: usize = 2;
-        for (number, finding) in self.findings().enumerate() {
-            match &finding.location {
-                Some(location) if self.whole_model && number >= IN_FULL => writeln!(
-                    f,
-                    "{}  in {location}",
-                    finding.verdict.name().to_uppercase()
-                )?,
-                _ if self.whole_model => writeln!(f, "{}\n", finding.in_brief())?,
-                _ => writeln!(f, "{finding}\n")?,
-            }
-        }
-        if self.whole_model {
-            tree::write(f, self.inputs())?;
-        }
-        for result in &self.results {
-            write!(f, "{:14}{}", result.check, result.verdict)?;
-            if let Some(resolution) = result.resolution {
-                write!(
-                    f,
-                    ", to a relative error of {}",
-                    Number::short(resolution, 1)
-                )?;
-            }
-            match (result.points_judged, result.points_unresolved) {
-                (0, 0) => writeln!(f)?,
-                (judged, 0) => writeln!(f, "   ({judged} explored points judged)")?,
-                (judged, left) => {
-                    writeln!(f, "   ({judged} explored points judged, {left} unresolved)")?
-                }
-            }
-            for note in &result.notes {
-                writeln!(f, "{:14}{note}", "")?;
-            }
-        }
-        for Skipped { name, reason } in &self.skipped {
-            writeln!(f, "{:14}{name}: {reason}", "skipped")?;
-        }
-        match (self.ok(), self.findings().count()) {
-            (true, _) => write!(f, "ok")?,
-            (false, 0) if self.whole_model => {
-                write!(f, "not ok: not every gradient could be judged")?
-            }
-            (false, 0) => write!(
-                f,
-                "not ok: no derivative could be judged at the given input"
-            )?,
-            (false, 1) => write!(f, "not ok: 1 finding")?,
-            (false, count) => write!(f, "not ok: {count} findings")?,
-        }
-        f.write_str(if self.partial { " (partial)" } else { "" })
+        let mut all: Vec<_> = self.results.iter().flat_map(|it| &it.findings).collect();
+        all.sort_by_key(|it| (it.is_librarys(), !it.at_given_input));
+        all.into_iter()
     }
 }

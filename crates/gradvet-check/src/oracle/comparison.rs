@@ -82,7 +82,7 @@ impl<'s, 'a> Pair<'s, 'a> {
             profile,
             request,
             trusted,
-            relative: 0.0,
+            relative: request.view.session.rtol,
             same_function: false,
             wide: None,
         }

@@ -101,9 +101,11 @@ impl<'a> Point<'a> {
     /// The point of `call` itself, with values from the reference if those are more precise.
     pub fn own(profile: &Profile<'_>, call: &Call<'a>, rng: &mut Rng) -> Self {
         let mut point = Self::new(profile, call.clone(), profile.working());
-        if point.format != F64
+        // A solver's own values are no more exact than its derivative.
+        let is_solver = call.view.session.rtol > 0.0;
+        if (point.format != F64 || is_solver)
             && let Ok(other) = point.judged.request().call_reference()
-            && other.format().epsilon() < point.format.epsilon()
+            && (is_solver || other.format().epsilon() < point.format.epsilon())
             && let Some((valued, _)) = stand_in(profile, &point.judged, other, rng)
         {
             (point.value_format, point.grid, point.valued) = (valued.format(), F64, valued);
@@ -115,7 +117,10 @@ impl<'a> Point<'a> {
     /// relative gap between them. Its derivative is judged no more finely than f32 could tell:
     /// constants that are right in f32 are right for its user.
     pub fn wide(profile: &Profile<'_>, call: &Call<'a>, rng: &mut Rng) -> Option<(Self, f64)> {
-        let widening = profile.widening()?;
+        let session = call.view.session;
+        let widening = profile
+            .widening()
+            .filter(|_| session.rtol == 0.0 || session.reference.is_none())?;
         let wide = call.request().widened(widening.dtype).call().ok()?;
         let (wide, gap) = stand_in(profile, call, wide, rng)?;
         let mut point = Self::new(profile, wide, widening.working);
@@ -167,6 +172,17 @@ impl<'a> Point<'a> {
         let outputs = self.valued.view.eval(point).ok()?;
         let picked = self.valued.varying.iter().map(|&at| outputs[at].clone());
         same_shapes(&outputs, &self.valued.outputs).then(|| picked.collect())
+    }
+
+    /// The plain central difference of a projection, with no error bar.
+    pub fn central_difference(&self, of: Projection<'_>, step: f64) -> Option<f64> {
+        let at = |step| self.values(&self.moved(&self.origin(), of.direction, step));
+        let rise = |(above, below): (&Array, Array)| {
+            let pairs = std::iter::zip(above.values().to_vec(), below.values().to_vec());
+            above.with_values(pairs.map(|(a, b)| a - b).collect())
+        };
+        let rises: Vec<Array> = at(step)?.iter().zip(at(-step)?).map(rise).collect();
+        Some(dot(of.weights, &rises).total / (2.0 * step))
     }
 
     /// A seed of zeros.
@@ -240,7 +256,7 @@ impl<'a> Point<'a> {
 
     /// The relative error that the analytic derivative may have.
     pub fn relative_tolerance(&self) -> f64 {
-        tolerance::relative(self.demanded)
+        tolerance::relative(self.demanded).max(self.judged.view.session.rtol)
     }
 }
 

@@ -28,7 +28,9 @@ impl<'r> Audit<'r> {
             faults: Vec::new(),
             notes: Vec::new(),
             rng: Rng::new(seed, "training step"),
-            order: (0..runs.names.len()).collect(),
+            order: (0..runs.names.len())
+                .filter(|&it| runs.chosen[it])
+                .collect(),
             recorded: None,
         }
     }
@@ -42,7 +44,9 @@ impl<'r> Audit<'r> {
     pub fn record(&mut self) -> Outcome<Option<Gradient>> {
         if self.recorded.is_none() {
             let gradient = optional(self.runs.gradient(&Self::recording()))?;
-            self.recorded = Some(gradient.filter(|it| it.parts.len() > self.runs.names.len()));
+            self.recorded = Some(
+                gradient.filter(|it| it.parts.iter().any(|it| !self.runs.is_parameter(it.target))),
+            );
         }
         Ok(self.recorded.clone().flatten())
     }

@@ -11,20 +11,31 @@ use super::step::{Form, Run, Spot, Step, Traits};
 use super::{points, rounding, shortcuts};
 use crate::model::{
     CallError, Check, CheckResult, DType, Error, Number, Options, Report, Rng, Skipped, Verdict,
+    select,
 };
 use crate::oracle::tolerance::{cancellation, relative};
 use std::time::Instant;
 
-/// Judges reverse mode for every parameter of `step`. Of the `options`, the seed and the budget
-/// apply. `progress` gets the count of passes before each one. An interrupt gives a partial report.
+/// Judges reverse mode for every parameter of `step`. Of the `options`, the seed, the budget,
+/// `wrt`, `rtol` and `require` apply. `progress` gets the count of passes before each one. An interrupt gives a partial report.
 pub fn check(
     step: &dyn Step,
     options: &Options,
     progress: &dyn Fn(Check, u64),
 ) -> Result<Report, Error> {
+    options.validate()?;
+    let names = step.names();
+    let listed: Vec<&str> = names.iter().map(String::as_str).collect();
+    let chosen = options
+        .wrt
+        .as_ref()
+        .map(|it| select("wrt", it, &listed))
+        .transpose()?;
     let runs = &Runs {
         step,
-        names: step.names(),
+        chosen: chosen.unwrap_or_else(|| vec![true; names.len()]),
+        rtol: options.rtol,
+        names,
         deadline: options.budget.and_then(|it| Instant::now().checked_add(it)),
         progress,
         passes: 0.into(),
@@ -59,11 +70,19 @@ pub fn check(
         Err(CallError::Interrupted) => Some("cut short (interrupted)".to_owned()),
         Err(error) => Some(format!("cut short, because a run failed: {error}")),
     };
-    if stop.is_none() && audit.ledger.statuses().all(|it| it == Status::Unused) {
+    if stop.is_none()
+        && audit
+            .order
+            .iter()
+            .all(|&it| audit.ledger.status(it) == Status::Unused)
+    {
         let why = "the loss depends on no parameter, and on no input that requires a gradient";
         return Err(Error::NothingToDifferentiate(why.to_owned()));
     }
-    Ok(report(audit, stop))
+    Ok(Report {
+        required: options.require,
+        ..report(audit, stop)
+    })
 }
 
 fn compare(audit: &mut Audit<'_>, given: &Gradient) -> Outcome<Result<(), Error>> {
@@ -186,6 +205,11 @@ fn judge_narrow_calls(audit: &mut Audit<'_>, traits: &Traits, plain: &Gradient) 
     let order = audit.record()?.unwrap_or_else(|| plain.clone()).parts;
     let mut worst = (Status::Open, String::new());
     for (&call, place) in traits.narrow_calls.iter().zip(places).rev() {
+        if traits.intended_calls.contains(&call) {
+            let own = order.iter().filter(|it| it.call == call);
+            own.for_each(|it| audit.ledger.enter(it.target, Status::Intended));
+            continue;
+        }
         let report = optional(audit.runs.call(|step| step.alone(call, false)))?;
         let result = report.as_ref().and_then(|it| it.result(Check::Reverse));
         if let Some(finding) = result.and_then(|it| it.findings.first()) {
@@ -218,7 +242,10 @@ fn judge_narrow_calls(audit: &mut Audit<'_>, traits: &Traits, plain: &Gradient) 
             worst = (status, place.location);
         }
     }
-    let (count, location) = (traits.narrow_calls.len(), &worst.1);
+    let (count, location) = (
+        traits.narrow_calls.len() - traits.intended_calls.len(),
+        &worst.1,
+    );
     let lead = match count {
         1 => format!("{location} cannot run in f64, and was checked alone"),
         _ => format!(
@@ -250,7 +277,12 @@ fn report(audit: Audit<'_>, stop: Option<String>) -> Report {
     if stop.is_some() {
         ledger.reopen();
     }
-    let count = |wanted: fn(Status) -> bool| ledger.statuses().filter(|&it| wanted(it)).count();
+    let count = |wanted: fn(Status) -> bool| {
+        order
+            .iter()
+            .filter(|&&it| wanted(ledger.status(it)))
+            .count()
+    };
     let open = count(|it| matches!(it, Status::Open | Status::Unresolved));
     let (noisy, resolved) = (
         count(|it| it == Status::Noisy),

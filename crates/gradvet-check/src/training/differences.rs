@@ -125,9 +125,11 @@ pub(super) struct Differences<'r> {
 impl<'r> Differences<'r> {
     /// Differences around `run`, whose gradient this is, and which works in `format`.
     pub fn new(runs: &'r Runs<'r>, run: Run, gradient: Gradient, format: DType, rng: Rng) -> Self {
+        let mut method = Method::of(run.form, format);
+        method.goal = method.goal.max(16.0 * runs.rtol);
         Self {
             runs,
-            method: Method::of(run.form, format),
+            method,
             run,
             gradient,
             noise: [None; 4],

@@ -116,7 +116,7 @@ impl Formula<'_, '_> {
 
     /// The relative error that rounded constants may give a right formula.
     pub fn tolerance(&self) -> f64 {
-        relative(self.traits.constants.unwrap_or(DType::F32))
+        relative(self.traits.constants.unwrap_or(DType::F32)).max(self.audit.runs.rtol)
     }
 
     /// Tests one target alone, and gives the norm of its error if it is wrong.

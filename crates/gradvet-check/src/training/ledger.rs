@@ -14,6 +14,8 @@ pub(super) enum Status {
     /// It is too small to change the loss, and should be.
     Zero,
     Unused,
+    /// It lies in a module whose gradient the user has declared to be intended.
+    Intended,
     Unresolved,
     Wrong,
     /// It gets no gradient, although the loss depends on it.
@@ -38,10 +40,6 @@ impl Ledger {
     /// That of a tap stays open.
     pub fn status(&self, target: usize) -> Status {
         self.0.get(target).map_or(Status::Open, |it| it.status)
-    }
-
-    pub fn statuses(&self) -> impl Iterator<Item = Status> + Clone {
-        self.0.iter().map(|it| it.status)
     }
 
     /// Whether a parameter's gradient has no relative error, because it is zero.
@@ -89,6 +87,7 @@ impl Ledger {
             Status::Noisy => (Verdict::Pass, Some("formula only")),
             Status::Zero => (Verdict::Pass, Some("zero")),
             Status::Unused => (Verdict::Pass, Some("unused")),
+            Status::Intended => (Verdict::Pass, Some("intended")),
             Status::Unresolved => (Verdict::Inconclusive, None),
             Status::Wrong => (Verdict::Fail, None),
             Status::Starved => (Verdict::Fail, Some("no gradient")),

@@ -110,6 +110,8 @@ fn blame_rules(formula: &mut Formula<'_, '_>) -> Outcome<bool> {
 fn search_taps(formula: &mut Formula<'_, '_>, missing: &[usize], mut share: f64) -> Outcome<()> {
     /// A search that ends at a right tap was misled by chance, or by rounded constants.
     const MOST_MISLED: usize = 4;
+    /// A fault is taken to be at least one part in this many of its gradient.
+    const WEAKER: f64 = 64.0;
     let (mut kinds, mut misled, mut end) = (Vec::new(), 0, None);
     let mut left_out = missing.to_vec();
     loop {
@@ -126,7 +128,7 @@ fn search_taps(formula: &mut Formula<'_, '_>, missing: &[usize], mut share: f64)
             let Some(misses) = formula.settle(parameters.clone(), test)? else {
                 return Ok(());
             };
-            share = misses[0].share;
+            share = share.min(misses[0].share);
             if misled == MOST_MISLED || kinds.len() > 2 * MOST_FAULTS {
                 let unlocated = Fault::new(None, Symptom::Differences(misses));
                 formula.audit.faults.push(unlocated);
@@ -149,9 +151,23 @@ fn search_taps(formula: &mut Formula<'_, '_>, missing: &[usize], mut share: f64)
             ))
         })?;
         let Some((error, misses)) = formula.measure(targets[at])? else {
-            misled += 1;
+            (misled, share) = (misled + 1, share / WEAKER);
             continue;
         };
+        // A later target of little effect may have hidden among stronger ones.
+        let own = misses[0]
+            .share
+            .min(WEAKER * error * formula.part(targets[at]).magnitude);
+        if own < share / 2.0 {
+            share = own;
+            let later = formula
+                .differences
+                .test_down_to(own, &targets[at + 1..], 1)?;
+            if misled < MOST_MISLED && matches!(later, Test::Wrong(_)) {
+                misled += 1;
+                continue;
+            }
+        }
         let (call, kind) = (
             formula.part(targets[at]).call,
             formula.part(targets[at]).kind,

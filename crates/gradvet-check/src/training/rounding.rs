@@ -68,7 +68,7 @@ impl Gaps {
             let gap = Gap {
                 size,
                 norm,
-                tolerance: relative(format) * norm.max(terms),
+                tolerance: relative(format).max(audit.runs.rtol) * norm.max(terms),
                 noise: (AMPLIFICATION * trusted.drift * norm).min(f64::MAX),
             };
             size.is_finite().then_some((got.target, gap))

@@ -10,6 +10,9 @@ use std::time::Instant;
 pub(super) struct Runs<'a> {
     pub step: &'a dyn Step,
     pub names: Vec<String>,
+    /// Whether each parameter is to be judged, and the relative error that it is meant to have.
+    pub chosen: Vec<bool>,
+    pub rtol: f64,
     pub deadline: Option<Instant>,
     pub progress: &'a Progress<'a>,
     pub passes: Cell<u64>,
@@ -40,6 +43,9 @@ impl Runs<'_> {
     pub fn gradient(&self, run: &Run) -> Outcome<Gradient> {
         let mut gradient = self.call(|step| step.gradient(run))?;
         gradient.level_magnitudes(self.names.len());
+        gradient
+            .parts
+            .retain(|it| self.chosen.get(it.target) != Some(&false));
         Ok(gradient)
     }
 

@@ -133,6 +133,8 @@ pub struct Traits {
     pub other_draws: bool,
     /// The calls that cannot run wide. The wide form takes their results and gradients from the record.
     pub narrow_calls: Vec<usize>,
+    /// Those among them whose gradient is intended, whatever it is.
+    pub intended_calls: Vec<usize>,
 }
 
 /// Something that has a place in the model's code.

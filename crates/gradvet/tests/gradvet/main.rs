@@ -3,4 +3,5 @@
 mod closures;
 mod coverage;
 mod hard_points;
+mod intent;
 mod tracing;

@@ -30,20 +30,31 @@ class Rule(NamedTuple):
         return f"{self.name} ({where})"
 
 
+def is_jaxs(source: str) -> bool:
+    """Whether a file is one of JAX's own."""
+    return source.startswith(_JAX)
+
+
+def origin_of(equation: Any) -> tuple[str, str]:
+    """The name of the function that `equation` calls and its source, as far as they are known."""
+    info = getattr(opened(body_of(equation)), "debug_info", None)
+    name, _, source = (getattr(info, "func_src_info", None) or "").partition(" at ")
+    return name, source
+
+
 def rule_of(equation: Any) -> Rule | None:
     """The rule that `equation` applies, unless it is none or one of JAX's own."""
     if not has_rule(equation) and equation.primitive.name != "stop_gradient":
         return None
     kind = str(equation.primitive.name).partition("_call")[0]
-    info = has_rule(equation) and getattr(opened(body_of(equation)), "debug_info", None)
-    name, _, source = (getattr(info, "func_src_info", None) or "").partition(" at ")
+    name, source = origin_of(equation) if has_rule(equation) else ("", "")
     if not source:
         frames = getattr(equation.source_info.traceback, "frames", ())
-        caller = next((each for each in frames if not each.file_name.startswith(_JAX)), None)
+        caller = next((each for each in frames if not is_jaxs(each.file_name)), None)
         if caller is None:
             return None
         name, source = caller.function_name, f"{caller.file_name}:{caller.line_num}"
-    return None if source.startswith(_JAX) else Rule(kind, name, source)
+    return None if is_jaxs(source) else Rule(kind, name, source)
 
 
 def rules_in(program: Any) -> list[Rule]:

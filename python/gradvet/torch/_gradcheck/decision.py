@@ -8,6 +8,7 @@ from gradvet._function import describe, first_sentence
 from gradvet._report import Report
 from gradvet._warnings import quiet
 from gradvet.torch._gradcheck.evidence import Evidence, gather
+from gradvet.torch._gradcheck.glance import passes_at_a_glance
 from gradvet.torch._gradcheck.request import Request
 from gradvet.torch._gradcheck.stand_in import Declined
 
@@ -28,6 +29,8 @@ def decide(request: Request) -> bool:
 
 def _require_pass(request: Request) -> None:
     __tracebackhide__ = True
+    if passes_at_a_glance(request):
+        return
     evidence = _evidence_or_reason(request)
     if isinstance(evidence, str):
         _hand_over(request, evidence, None)

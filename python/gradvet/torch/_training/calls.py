@@ -54,6 +54,12 @@ class Calls:
         """The call whose own code takes each parameter or tap."""
         self.narrow: set[type] = set()
         """The code that cannot run wide."""
+        self.intended: set[int] = set()
+        """The `id`s of the modules whose gradient is meant as it is."""
+
+    def is_narrow(self, site: Site) -> bool:
+        """Whether the wide form takes the results and the gradients of `site` from the record."""
+        return site.code in self.narrow or id(site.callee) in self.intended
 
     def site(self, parent: Site, callee: Any, occurrence: int) -> Site:
         """The call of `callee` that `parent` makes after so many others."""

@@ -15,6 +15,20 @@ from gradvet.torch._training.passage import Passage
 _CUTS = ("detach", "detach_", "data", "item", "tolist", "numpy", "tensor", "__float__")
 
 
+def name_of(func: Any) -> str:
+    """The name of a function or a property. That comes as the `__get__` of its descriptor."""
+    name: str = getattr(func, "__name__", "")
+    return getattr(func.__self__, "__name__", "") if name == "__get__" else name
+
+
+def caller() -> str:
+    """The file and the line of the user's code that is running."""
+    frame = inspect.currentframe()
+    while frame and frame.f_globals.get("__name__", "").split(".")[0] in ("torch", "gradvet"):
+        frame = frame.f_back
+    return f"{frame.f_code.co_filename}:{frame.f_lineno}" if frame else ""
+
+
 class Cut(NamedTuple):
     """One place where the graph is cut."""
 
@@ -34,9 +48,7 @@ class Cuts(TorchFunctionMode):
         self.found: dict[int, Cut] = {}
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        # A property comes as the `__get__` of its descriptor.
-        name = getattr(func, "__name__", "")
-        name = getattr(func.__self__, "__name__", "") if name == "__get__" else name
+        name = name_of(func)
         if self._passage.is_inside:
             return func(*args, **(kwargs or {}))
         if name == "_set_grad_enabled" and not args[0] and torch.is_grad_enabled():
@@ -50,11 +62,7 @@ class Cuts(TorchFunctionMode):
         return result
 
     def _here(self, how: str) -> Cut:
-        frame = inspect.currentframe()
-        while frame and frame.f_globals.get("__name__", "").split(".")[0] in ("torch", "gradvet"):
-            frame = frame.f_back
-        source = f"{frame.f_code.co_filename}:{frame.f_lineno}" if frame else ""
-        return Cut(how, self._passage.site, source)
+        return Cut(how, self._passage.site, caller())
 
     def _note(self, tensors: Iterable[Tensor], cut: Cut) -> None:
         pending = [torch.autograd.graph.get_gradient_edge(x).node for x in tensors]

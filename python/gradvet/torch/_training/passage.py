@@ -88,7 +88,7 @@ class Passage:
             checkpoint.called += [site] * (checkpoint.site is parent)
         if self.watch is not None:
             self.watch(site, args, kwargs)
-        is_narrow = site.code in self._calls.narrow
+        is_narrow = self._calls.is_narrow(site)
         self.narrow_calls += [site] * is_narrow
         self._move_to(site, site.is_function or is_narrow)
         try:
@@ -115,7 +115,7 @@ class Passage:
 
     def _inputs(self, site: Site, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Tree:
         # A call may add to a list or a dictionary, so it gets the caller's own.
-        opener = open_container if site.code in self._calls.narrow else _open_tuple
+        opener = open_container if self._calls.is_narrow(site) else _open_tuple
         return Tree([("", value) for value in (*args, *kwargs.values())], is_tappable, opener)
 
     def _called(
@@ -139,7 +139,7 @@ class Passage:
             for x, y, version in pairs:
                 if y._version != version and not x.is_leaf:
                     x.copy_(y)
-            if site.is_function or site.code in self._calls.narrow:
+            if site.is_function or self._calls.is_narrow(site):
                 self._attend(site, result, is_scouted and bool(pairs))
         return result
 
@@ -149,7 +149,7 @@ class Passage:
         tracked = [y for y in outputs.leaves if is_tappable(y)]
         if is_scouted and any(y.any() and _fits_f32(y.detach()) for y in tracked):
             raise RoundsInside(f"{site.code.__name__} rounds to f32 or below")
-        if self._run.records and site.code in self._calls.narrow:
+        if self._run.records and self._calls.is_narrow(site):
             kept = [y.detach().clone().requires_grad_(y.requires_grad) for y in outputs.leaves]
             self._record.results[site.number] = outputs.rebuild(kept)[0]
         node = next((y.grad_fn for y in tracked if y.grad_fn is not None), None)

@@ -187,7 +187,7 @@ class Runs:
             if may_be_compiled and self.compiled is None and is_under_compiler():
                 self.compiled = site
             for target in (targets[id(x)] for x in tensors if id(x) in targets):
-                if target not in met or site.code in calls.narrow:
+                if target not in met or calls.is_narrow(site):
                     calls.takers[target] = site
                 met.add(target)
                 passage.order.append(target)

@@ -1,6 +1,7 @@
 """A PyTorch model as a `Step`: what cannot run wide, and where each part is."""
 
 import contextlib
+import itertools
 import mmap
 import struct
 from collections.abc import Iterator, Sequence
@@ -10,7 +11,7 @@ from gradvet._call import Call
 from gradvet._function import describe
 from gradvet._isolation import forked, whole
 from gradvet._isolation.worker import Hung
-from gradvet._native import Crashed, Halt, Unsupported
+from gradvet._native import Crashed, Halt, Unsupported, select
 from gradvet._report import Report
 from gradvet._training.job import Job
 from gradvet._training.step import NO_ROOM, Gradient, Place, Run, Spot, Step
@@ -44,6 +45,10 @@ class TorchStep(Step):
         super().__init__(model.names, model.skipped)
         self._job, self._model, self._runs = job, model, Runs(model)
         self._is_scouted = False
+        if job.intended:
+            picked = select("intended", job.intended, [path for path, _ in model.modules])
+            modules = itertools.compress(model.modules, picked)
+            self._runs.calls.intended = {id(module) for _, module in modules}
 
     def failure(self) -> Exception | None:
         return self._runs.failure
@@ -61,6 +66,8 @@ class TorchStep(Step):
     def _first_wide_gradient(self, run: Run) -> Gradient:
         """Finds the code that cannot run wide, one kind after another."""
         self._is_scouted, calls = True, self._runs.calls
+        if calls.intended:
+            self._runs.gradient(_RECORDING)
         has_functions = any(site.is_function for site in calls.sites)
         while True:
             culprit, reason = None, "the process died"
@@ -109,6 +116,11 @@ class TorchStep(Step):
             "shortcuts": 1 if is_compiled else len(self._runs.checkpoints),
             "compiled": is_compiled,
             "other_draws": is_compiled and self._runs.draws.get(("plain", False), False),
+            "intended_calls": [
+                site.number
+                for site in self._runs.narrow_calls
+                if id(site.callee) in self._runs.calls.intended
+            ],
             "narrow_calls": [site.number for site in self._runs.narrow_calls],
         }
 
