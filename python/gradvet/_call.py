@@ -54,14 +54,22 @@ class Call:
         """Calls the function on arguments from `Tree.rebuild`."""
         count = len(self.args)
         if self.projections:
-            names = [name for name, _ in self.named_arguments()]
-            tree = Tree(list(zip(names, roots, strict=True)), is_array)
-            pairs = zip(tree.paths, tree.leaves, strict=True)
-            roots = tree.rebuild([self.projections.get(path, lambda x: x)(x) for path, x in pairs])
+            roots = self._projected(roots)
         args, kwargs = roots[:count], dict(zip(self.kwargs, roots[count:], strict=True))
         if self.around is None:
             return self.fn(*args, **kwargs)
         return self.around(lambda: self.fn(*args, **kwargs))
+
+    def _projected(self, roots: Sequence[Any]) -> Sequence[Any]:
+        names = [name for name, _ in self.named_arguments()]
+        tree, given = Tree(list(zip(names, roots, strict=True)), is_array), self.arguments(is_array)
+        leaves = dict(zip(tree.paths, tree.leaves, strict=True))
+        for path, project in self.projections.items():
+            # A simplex of another length is another set, and labels may index it unchecked.
+            if leaves[path].shape[-1:] != given.leaves[given.paths.index(path)].shape[-1:]:
+                raise ValueError(f"`{path}` keeps the length of its last axis, for its `domain`")
+            leaves[path] = project(leaves[path])
+        return tree.rebuild(list(leaves.values()))
 
     def reachable(self) -> Iterator[Any]:
         """The arguments, and the objects that the function closes over or names as globals."""

@@ -45,6 +45,7 @@ class Options(NamedTuple):
     """Names, each with a `Structure` in JSON."""
     rtol: float = 0.0
     require: float | None = None
+    shrink: bool = True
     follows_reference: bool = False
     """Whether the reference gives the intended gradient, and not the values."""
 

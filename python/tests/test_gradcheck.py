@@ -475,3 +475,12 @@ def test_a_function_that_closes_over_its_inputs_is_still_judged():
 def test_a_sparse_input_goes_to_pytorch():
     x = torch.eye(2, dtype=torch.float64).to_sparse().requires_grad_()
     assert gradvet.torch.gradcheck(lambda x: x.to_dense(), x, masked=True)
+
+
+def test_fast_mode_takes_few_more_calls_than_pytorchs():
+    def calls(checker):
+        made = []
+        assert checker(lambda x: made.append(None) or x.softmax(-1), normal(300), fast_mode=True)
+        return len(made)
+
+    assert calls(gradvet.torch.gradcheck) <= calls(torch.autograd.gradcheck) + 10

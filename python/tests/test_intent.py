@@ -168,7 +168,7 @@ def test_ctc_loss_is_right_on_the_log_simplex():
         return functional.ctc_loss(log_probs, torch.tensor([[1, 2], [3, 3]]), [6, 6], [2, 2])
 
     x = torch.randn(6, 2, 4).log_softmax(-1)
-    assert 'domain={"log_probs": "log-simplex"}' in str(gradvet.check(loss, x, order=1))
+    assert 'domain={"log_probs": "log-simplex"}' in str(gradvet.check(loss, x, **QUICK))
     gradvet.assert_gradients(loss, x, domain={"log_probs": "log-simplex"})
 
 

@@ -1,5 +1,7 @@
 """Solvers whose gradients are exact to their own tolerance, and no further."""
 
+from unittest import mock
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -7,6 +9,7 @@ import pytest
 import torch
 
 import gradvet
+from gradvet._function import Function
 from gradvet._jax.function import x64
 
 TOLERANCE, RTOL = 1e-6, 1e-5
@@ -17,16 +20,12 @@ START = np.array([1.0, -0.5, 0.8])
 
 def judge(solve, arguments, identity_with_factor):
     """The solver passes in few calls, and fails with an error of ten times `RTOL`."""
-    calls = []
-
-    def counted(a, b):
-        calls.append(None)
-        return solve(a, b)
-
-    gradvet.assert_gradients(counted, *arguments, rtol=RTOL, **QUICK)
-    assert len(calls) <= 200
+    # A counter inside a JAX function would count only its traces.
+    with mock.patch.object(Function, "call", autospec=True, side_effect=Function.call) as calls:
+        gradvet.assert_gradients(solve, *arguments, rtol=RTOL, **QUICK)
+    assert 0 < calls.call_count <= 200
     wrong = identity_with_factor(1 + 10 * RTOL)
-    report = gradvet.check(lambda a, b: wrong(solve(a, b)), *arguments, rtol=RTOL, **QUICK)
+    report = gradvet.check(lambda a, b: wrong(solve(a, b)), *arguments, wrt="b", rtol=RTOL, **QUICK)
     assert report.verdicts["reverse"] == "fail"
 
 
@@ -53,11 +52,7 @@ def test_torchdiffeq_adjoint():
             lambda t, y: (a @ y).tanh(), y, times, adjoint_params=(a,), **limits
         )[-1]
 
-    judge(solve, map_to(torch.tensor), in_torch)
-
-
-def map_to(array):
-    return array(MATRIX), array(START)
+    judge(solve, (torch.tensor(MATRIX), torch.tensor(START)), in_torch)
 
 
 @pytest.mark.parametrize("adjoint", ["RecursiveCheckpointAdjoint", "BacksolveAdjoint"])
@@ -77,7 +72,7 @@ def test_diffrax_adjoints(adjoint):
         ).ys[-1]
 
     with x64(True):
-        judge(solve, map_to(jnp.array), in_jax)
+        judge(solve, (jnp.array(MATRIX), jnp.array(START)), in_jax)
 
 
 def test_lineax_conjugate_gradients():

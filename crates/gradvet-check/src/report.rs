@@ -137,7 +137,8 @@ pub(crate) fn conclude<'a>(
             options.audience != Audience::Catalog && found.base.inputs == plan.given.inputs;
         // A recipe that claims nothing cannot show its fault again.
         if found.recipe.claim != Claim::Other {
-            if options.shrink && !is_unsought {
+            // A solver has another accuracy at every other input.
+            if options.shrink && !is_unsought && options.rtol == 0.0 {
                 found = shrink(
                     plan,
                     found,

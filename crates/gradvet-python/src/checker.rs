@@ -43,6 +43,7 @@ pub struct GivenOptions {
     rtol: f64,
     require: Option<f64>,
     follows_reference: bool,
+    shrink: bool,
 }
 
 impl GivenOptions {
@@ -53,6 +54,7 @@ impl GivenOptions {
             .explore(self.explore)
             .thorough(self.thorough)
             .seed(self.seed)
+            .shrink(self.shrink)
             .rtol(self.rtol);
         if let Some(names) = self.wrt {
             options = options.wrt(names);

@@ -53,7 +53,9 @@ def _operator(inquiry: Inquiry, finding: Finding) -> str | None:
     if finding.cause == "library" or finding.verdict != "fail":
         return None
     deadline, options = inquiry.search_deadline(), inquiry.options
-    alone = Options([finding.check], explore=False, seed=options.seed, rtol=options.rtol)
+    alone = Options(
+        [finding.check], explore=False, seed=options.seed, rtol=options.rtol, shrink=False
+    )
     for name, call in inquiry.experiments.operators(inquiry.call, finding):
         report = inquiry.check(call, alone, deadline)
         wrong = [it for it in report.findings if it.verdict == "fail"] if report is not None else []

@@ -34,7 +34,7 @@ def _guilty_cuts(inquiry: Inquiry, wrong: list[Finding]) -> list[str]:
 
     def is_mended(undone: list[str]) -> bool:
         around = inquiry.experiments.uncut(undone)
-        report = inquiry.rerun(around, deadline, checks=["reverse"], explore=explore)
+        report = inquiry.rerun(around, deadline, checks=["reverse"], explore=explore, shrink=False)
         return report is not None and report.verdicts["reverse"] == "pass"
 
     if not (cuts and is_mended(cuts)):

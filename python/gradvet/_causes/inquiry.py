@@ -18,7 +18,7 @@ from gradvet._report import Finding, Report, revised
 Stored = dict[str, Any]
 
 # One search among operators or cuts ends after so many seconds, with nothing found.
-_SECONDS = 10.0
+_SECONDS = 30.0
 
 
 @dataclass

@@ -11,6 +11,7 @@ use crate::oracle::{Point, Projection, Scaling, dot, random_direction};
 const MOST_DRAWS: usize = 8;
 /// No element of a direction is shorter than this.
 const SHORTEST: f64 = 0.5;
+const SHORTER: f64 = 128.0;
 
 /// Whether every entry of the Jacobian is within `atol` of the differences, in each mode.
 pub(crate) fn glance(plan: &Plan<'_>, options: &GradcheckOptions) -> bool {
@@ -18,7 +19,7 @@ pub(crate) fn glance(plan: &Plan<'_>, options: &GradcheckOptions) -> bool {
     let holds = |mode| {
         let (mut gaps, mut rng) = (Sum::default(), plan.rng(mode));
         for draws in 1..=MOST_DRAWS {
-            gaps.add(gap(&point, mode, binade(options.eps), &mut rng).unwrap_or(f64::NAN));
+            gaps.add(gap(&point, mode, options, &mut rng).unwrap_or(f64::NAN));
             let bound = |draws| margin(draws) * gaps.norm() / (draws as f64).sqrt() / SHORTEST;
             // The few bits of one direction cancel two equal errors far more often than chance would.
             if draws > 1 && bound(draws) <= options.atol {
@@ -34,11 +35,16 @@ pub(crate) fn glance(plan: &Plan<'_>, options: &GradcheckOptions) -> bool {
         && (!options.check_forward_ad || holds(Mode::Forward))
 }
 
-/// The gap of one random projection.
-fn gap(point: &Point<'_>, mode: Mode, step: f64, rng: &mut Rng) -> Option<f64> {
+/// The gap of one random projection. Among the many units of a network, a step often crosses a
+/// kink, so a gap that would end the glance is measured again with a shorter one.
+fn gap(point: &Point<'_>, mode: Mode, options: &GradcheckOptions, rng: &mut Rng) -> Option<f64> {
     let direction = random_direction(point, Scaling::Unit, |_| true, rng);
     let weights = point.random_weights(rng);
     let of = Projection::new(mode, &direction, &weights);
-    let analytic = dot(of.other(), &point.derivative(mode, of.seed()).ok()?);
-    Some(analytic.total - point.central_difference(of, step)?)
+    let analytic = dot(of.other(), &point.derivative(mode, of.seed()).ok()?).total;
+    let at = |step| Some(analytic - point.central_difference(of, binade(step))?);
+    let is_small = |gap: &f64| margin(MOST_DRAWS) * gap.abs() / SHORTEST <= options.atol;
+    at(options.eps)
+        .filter(is_small)
+        .or_else(|| at(options.eps / SHORTER))
 }

@@ -132,12 +132,16 @@ impl<'a> Gradcheck<'_, 'a> {
                 let certain = evidence
                     .resolution
                     .is_none_or(|it| it.any.is_some_and(|any| any.absolute <= self.options.atol));
-                let most = if plan.given.format() == DType::F64 {
-                    MOST_TO_RULE_OUT
-                } else {
-                    MOST_NARROW
+                let is_double = plan.given.format() == DType::F64;
+                let is_fast = is_double && self.options.fast_mode;
+                let most = match is_double {
+                    true => MOST_TO_RULE_OUT,
+                    false => MOST_NARROW,
                 };
-                match (!certain)
+                let is_fine = evidence
+                    .resolution
+                    .is_some_and(|it| it.shared <= self.options.rtol);
+                match (!certain && !(is_fast && is_fine))
                     .then(call)
                     .flatten()
                     .filter(|it| entries(it) <= most)

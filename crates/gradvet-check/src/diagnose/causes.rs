@@ -248,8 +248,10 @@ pub(crate) fn diagnose(
     fault.finding.advice.extend(found.map(|(_, text)| text));
     let more = circumstances::advice(plan, recipe, fault, through_gradcheck, rng);
     fault.finding.advice.extend(more);
-    let more = intent::advice(plan, fault);
-    fault.finding.advice.extend(more);
+    if !through_gradcheck {
+        let more = intent::advice(plan, fault);
+        fault.finding.advice.extend(more);
+    }
     let idle = session.within(CALLS, elements, || relevance::idle_inputs(plan, fault, rng));
     fault.finding.idle_inputs = idle.flatten().unwrap_or_default();
 }

@@ -1,11 +1,11 @@
 //! Advice for code that may be right, and whose user has not yet said what is meant.
 
 use crate::checks::{Fault, Plan};
-use crate::model::{Array, Audience, Claim, Number};
+use crate::model::{Array, Audience, Cause, Claim, Number};
 use crate::numerics::largest;
 
-/// A solver's error is seldom larger than this.
-const LARGEST_TOLERANCE: f64 = 0.03;
+/// A solver's error is seldom larger than this, which is half of the largest `rtol`.
+const LARGEST_TOLERANCE: f64 = 0.025;
 
 pub(super) fn advice(plan: &Plan<'_>, fault: &Fault) -> Vec<String> {
     let is_users = plan.options.audience != Audience::Catalog;
@@ -23,8 +23,14 @@ fn tolerance(fault: &Fault) -> Option<String> {
     let (got, expected) = (block.got.values(), block.expected.values());
     let gaps: Vec<f64> = got.iter().zip(&*expected).map(|(a, b)| a - b).collect();
     let gap = largest(&gaps) / largest(&*expected);
-    let rtol = Number::short(10f64.powf((2.0 * gap).log10().ceil()), 1);
-    (0.0 < gap && gap < LARGEST_TOLERANCE && fault.finding.cause.is_none()).then(|| format!(
+    let rtol = Number::short(
+        10f64
+            .powf((2.0 * gap).log10().ceil())
+            .min(2.0 * LARGEST_TOLERANCE),
+        1,
+    );
+    let is_steady = matches!(fault.finding.cause, None | Some(Cause::ConstantFactor));
+    (0.0 < gap && gap < LARGEST_TOLERANCE && is_steady).then(|| format!(
         "The gap is small throughout, as that of a solver with a tolerance is. If that is meant, rtol={rtol} accepts it."
     ))
 }

@@ -270,7 +270,7 @@ impl GradcheckOptions {
     }
 
     setters! {
-        /// PyTorch's step. It must be positive, and is otherwise unused: steps follow the function.
+        /// PyTorch's step. It must be positive. The judge's own steps follow the function.
         eps: f64,
         /// An entry of the Jacobian may be off by `atol + rtol·|expected|`, beyond the noise.
         atol: f64,
@@ -278,7 +278,7 @@ impl GradcheckOptions {
         rtol: f64,
         /// How far two backward passes on the same input may differ.
         nondet_tol: f64,
-        /// Accepted as in PyTorch. The check is always as fast as its tolerances allow.
+        /// Where projections resolve `rtol` in f64, the entries are not also compared one by one.
         fast_mode: bool,
         /// Checks a stack of cotangents against a loop.
         check_batched_grad: bool,

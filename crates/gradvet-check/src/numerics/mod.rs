@@ -4,7 +4,7 @@ pub(crate) mod jumps;
 mod least_squares;
 pub(crate) mod richardson;
 #[cfg(test)]
-mod seeded;
+pub(crate) mod seeded;
 mod statistics;
 pub(crate) mod window;
 

@@ -1,9 +1,9 @@
-//! The settings of this layer's property tests.
+//! The settings of the property tests.
 
 use proptest::test_runner::{Config, RngSeed};
 
 /// The same cases in every run.
-pub(super) fn config() -> Config {
+pub(crate) fn config() -> Config {
     Config {
         rng_seed: RngSeed::Fixed(0),
         failure_persistence: None,

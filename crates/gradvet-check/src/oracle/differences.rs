@@ -229,7 +229,10 @@ impl Differences {
         let mut residual = Residual::new(analytic, expected, relative, underflow);
         residual.error = MARGIN * self.weighted(row_weights, |it| it.error).norm();
         let sharp = relative * analytic.largest + 4.0 * point.demanded.epsilon() * residual.size();
-        let allowed = residual.error + residual.rounding.min(sharp + underflow);
+        // A solver errs in every entry, and those errors add up as the rows' bars do.
+        let meant = MARGIN * point.judged.view.session.rtol * residual.size();
+        residual.rounding = residual.rounding.max(meant);
+        let allowed = residual.error + residual.rounding.min(sharp + underflow).max(meant);
         (residual, residual.gap() / allowed.max(f64::MIN_POSITIVE))
     }
 

@@ -10,6 +10,7 @@ use super::slope::Slope;
 use super::tolerance::repeatable_noise;
 use crate::eval::Request;
 use crate::model::{Array, Rng, arrays};
+use crate::numerics::largest;
 use crate::numerics::window::Window;
 
 /// A difference is made this much more precise than its gap, for the finding's sake.
@@ -43,9 +44,9 @@ pub(crate) fn test(point: &Point<'_>, of: Projection<'_>, rng: &mut Rng) -> Ruli
     }
     let request = point.request(of.mode, of.seed());
     // The other entries of the derivative, and the values themselves, show how large its terms are.
-    let entries = like.iter().map(Array::largest).fold(0.0, f64::max) * norm(of.other());
+    let entry = like.iter().map(Array::largest).fold(0.0, f64::max);
     drop(like);
-    Gap { line, of, request }.settle(residual(&slope.best), entries, &slope, rng)
+    Gap { line, of, request }.settle(residual(&slope.best), entry, &slope, rng)
 }
 
 /// A projection whose analytic value misses its difference.
@@ -78,7 +79,7 @@ impl Sides for Gap<'_, '_> {
 }
 
 impl Gap<'_, '_> {
-    fn settle(&self, mut residual: Residual, entries: f64, slope: &Slope, rng: &mut Rng) -> Ruling {
+    fn settle(&self, mut residual: Residual, entry: f64, slope: &Slope, rng: &mut Rng) -> Ruling {
         let (line, point, window) = (self.line, self.line.point, slope.best);
         let (got, gap, is_level) = (residual.analytic.total, residual.gap(), window.is_level());
         let mut suspect = Suspect {
@@ -87,14 +88,15 @@ impl Gap<'_, '_> {
             error: residual.error,
             rounding: residual.rounding,
             size: residual.size(),
-            terms: entries
+            terms: (entry * norm(self.of.other()))
                 .max(line.height / line.unit)
                 .max(f64::from(is_level) * line.identity()),
             ..Suspect::default()
         };
         suspect.allow(f64::from(is_level) * suspect.cancellation(suspect.terms, point.format));
         // A solver's error is a share of the whole derivative, and not of each entry.
-        suspect.allow(self.request.view.session.rtol * entries);
+        let longest = largest(self.of.other().iter().flatten());
+        suspect.allow(self.request.view.session.rtol * entry * longest);
         let mut budget = Budget::new(&self.request, point.format, self, vec![suspect]);
         // A feature one unit wide, such as a step of `floor`, fits between the samples.
         let is_coarse = 32.0 * point.value_format.epsilon() * line.unit * line.longest > 1.0;

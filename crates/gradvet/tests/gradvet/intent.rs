@@ -56,7 +56,7 @@ fn a_domain_keeps_exploring_inside_it() {
 
 #[test]
 fn a_gradient_reference_stands_for_differences() {
-    let rounded = |x: Tensor| -> Result<Tensor> { x.round()?.sub(&x)?.detach().add(&x) };
+    let rounded = |x: Tensor| -> Result<Tensor> { x.round()?.sub(&x)?.detach()?.add(&x) };
     let verdict = |slope: f64| {
         let setup = checker(rounded, x()).gradient_reference(move |x| x.mul(slope));
         let report = setup.options(reverse()).run().unwrap();

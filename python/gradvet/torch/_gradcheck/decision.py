@@ -79,6 +79,8 @@ def _confirmed(request: Request, evidence: Evidence, headline: str) -> str | Non
         return headline
     objection = _objection(request)
     if objection is None and request.flags["fast_mode"]:
+        if not evidence.tiny:
+            return headline
         objection = _objection(request, fast_mode=False)
     if objection is None and not evidence.nested:
         _LOG.info("overruled by PyTorch: %s", headline)

@@ -19,14 +19,16 @@ from gradvet.torch._tensors import is_inexact, to_strided_array
 # PyTorch's checker makes two calls for each element of the inputs and outputs, and holds their
 # whole Jacobian. Up to this many elements, that takes seconds and some 100 MB.
 _SMALL = 4096
+# A caller who asks for fast mode may have a function that is far dearer to call.
+_SMALL_IN_FAST_MODE = 512
 
 
 @dataclass
 class Evidence:
     """What is known of a call before PyTorch's checker is asked."""
 
-    small: bool
-    """Whether PyTorch's checker can afford the call."""
+    elements: int
+    """Of the inputs and outputs that require a gradient."""
     double: bool
     """Whether it is in double precision, for which PyTorch's step and tolerances are made."""
     nested: bool
@@ -38,6 +40,16 @@ class Evidence:
     """The headline of the first wrong derivative."""
     resolved: bool = True
     """Whether gradvet passed all that the rules leave to it."""
+
+    @property
+    def small(self) -> bool:
+        """Whether PyTorch's checker can afford the call."""
+        return self.elements <= _SMALL
+
+    @property
+    def tiny(self) -> bool:
+        """Whether it may also take a whole Jacobian that was not asked for."""
+        return self.elements <= _SMALL_IN_FAST_MODE
 
 
 def gather(request: Request) -> Evidence:
@@ -51,7 +63,7 @@ def gather(request: Request) -> Evidence:
         varying = [t for t in (*inputs, *outputs) if t.requires_grad]
         direct = {id(x) for x in request.inputs}
         evidence = Evidence(
-            small=sum(t.numel() for t in varying) <= _SMALL,
+            elements=sum(t.numel() for t in varying),
             double=all(t.dtype.to_real() is torch.float64 for t in varying),
             nested=any(t.requires_grad and id(t) not in direct for t in request.tensors),
         )
