@@ -8,7 +8,9 @@ from torch import nn
 from torch.nn import functional
 
 import gradvet
-from pinned import pinned_torch
+from pinned import pinned_jax, pinned_torch
+
+QUICK = {"checks": ["reverse"], "explore": False}
 
 
 class Square(torch.autograd.Function):
@@ -65,6 +67,15 @@ def test_a_wrong_gradient_of_the_library_can_be_a_note():
     assert (finding.cause, finding.location) == ("library", "torch.nn.functional.ctc_loss")
     gradvet.assert_gradients(loss, x, library_faults="note", **options)
     assert not gradvet.check(lambda x: doubled(loss(x)), x, library_faults="note", **options).ok
+
+
+@pinned_jax
+def test_an_operator_of_jax_is_blamed():
+    singular = jnp.array([[1, 2, -1], [0.5, 1, 3], [1, 2, -1]])
+    report = gradvet.check(lambda a: 2 * jnp.linalg.det(a), singular, **QUICK)
+    (finding,) = report.findings
+    assert finding.cause == "library"
+    assert "det" in finding.location
 
 
 def without_grad(x):
