@@ -43,7 +43,7 @@ def test_layer_norm_is_blamed_in_a_few_lines():
     assert blamed == {("library", "torch.nn.functional.layer_norm")}
     assert len(str(report).splitlines()) <= 20
     assert str(report).endswith("all the library's")
-    noted = gradvet.assert_gradients(model, x, library_faults="note")
+    noted = gradvet.assert_gradients(model, x, library_faults="note", explore=False)
     assert "layer_norm" in " ".join(noted["second-order"].notes)
 
 

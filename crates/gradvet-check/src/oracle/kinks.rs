@@ -50,13 +50,29 @@ pub(super) fn smoothness(point: &Point<'_>, weights: &Parts, rng: &mut Rng) -> S
 
 /// Whether some elements are round numbers or equal, which is where kinks are.
 pub(crate) fn has_special_values(point: &Point<'_>) -> bool {
+    has_ties_or(point, is_quarters)
+}
+
+/// The same, but for numbers that are round only because their format has no others there, as all
+/// of bf16's are from 32 on. Those are no evidence of a kink.
+pub(crate) fn suggests_kink(point: &Point<'_>) -> bool {
+    has_ties_or(point, |x| {
+        is_quarters(x) && !is_quarters(point.format.ulp(x))
+    })
+}
+
+fn is_quarters(x: f64) -> bool {
+    (x * 4.0).fract() == 0.0
+}
+
+fn has_ties_or(point: &Point<'_>, is_special: impl Fn(f64) -> bool) -> bool {
     const LOOKED_AT: usize = 4096;
     let mut values = Vec::new();
     for input in point.judged.moving() {
         values.extend(input.array.values().iter().take(LOOKED_AT).map(|x| x.abs()));
     }
     values.sort_by(f64::total_cmp);
-    values.iter().any(|x| (x * 4.0).fract() == 0.0) || values.windows(2).any(|it| it[0] == it[1])
+    values.iter().copied().any(is_special) || values.windows(2).any(|it| it[0] == it[1])
 }
 
 /// At a kink the tableau's bars are too wide to show a wrong subgradient. This gives the part and

@@ -47,11 +47,11 @@ fn wrt_leaves_the_other_inputs_out() {
 fn a_domain_keeps_exploring_inside_it() {
     let abs = CustomOp::new("abs", |x| x[0].abs()).backward(|c| c.cotangent(0)?.mul(1.0));
     let run = |options| checker(|x| abs.call(&[&x]), x()).options(options).run();
-    let above = |low| reverse().domain("x0", Structure::Within { low, high: 100.0 });
+    let above = |low| reverse().domain("x", Structure::Within { low, high: 100.0 });
     assert!(!run(reverse()).unwrap().ok());
     assert!(run(above(0.0)).unwrap().ok());
     let message = run(above(1.0)).unwrap_err().to_string();
-    assert!(message.contains("x0[0] is outside"), "{message}");
+    assert!(message.contains("x[0] is outside"), "{message}");
 }
 
 #[test]

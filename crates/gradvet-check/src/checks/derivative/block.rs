@@ -145,7 +145,7 @@ impl<'b, 's, 'a> Block<'b, 's, 'a> {
                 self.align(scaling, number, &mut whole[0])?;
             }
         }
-        let obstacle = whole[0].obstacle(is_special);
+        let obstacle = whole[0].obstacle(oracle::suggests_kink(self.screen.point));
         Ok(Status::of(whole[0].resolution(), obstacle))
     }
 
