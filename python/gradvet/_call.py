@@ -10,6 +10,9 @@ from typing import Any
 from gradvet._reach import MOST_ITEMS, Root, Walk, tables_of, variables
 from gradvet._tree import Opener, Tree, open_container
 
+Around = Callable[..., Any]
+"""Takes a function and its arguments, and calls it in some changed way."""
+
 
 @dataclass(frozen=True)
 class Call:
@@ -20,7 +23,7 @@ class Call:
     kwargs: Mapping[str, Any]
     projections: Mapping[str, Callable[[Any], Any]] = field(default_factory=dict)
     """What is applied to some arguments first, by their paths."""
-    around: Callable[[Callable[[], Any]], Any] | None = None
+    around: Around | None = None
     """For an experiment: what makes the call, and may watch it or change it."""
 
     def arguments(self, wanted: Callable[[Any], bool], opener: Opener = open_container) -> Tree:
@@ -58,7 +61,7 @@ class Call:
         args, kwargs = roots[:count], dict(zip(self.kwargs, roots[count:], strict=True))
         if self.around is None:
             return self.fn(*args, **kwargs)
-        return self.around(lambda: self.fn(*args, **kwargs))
+        return self.around(self.fn, *args, **kwargs)
 
     def _projected(self, roots: Sequence[Any]) -> Sequence[Any]:
         names = [name for name, _ in self.named_arguments()]

@@ -4,13 +4,13 @@ import dataclasses
 import functools
 import json
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
 
 from gradvet._adapters import experiments, library_of
-from gradvet._call import Call
+from gradvet._call import Around, Call
 from gradvet._checking import check_function
 from gradvet._function import Options
 from gradvet._report import Finding, Report, revised
@@ -60,9 +60,7 @@ class Inquiry:
         soon = time.monotonic() + _SECONDS
         return min(soon, self.deadline or soon)
 
-    def rerun(
-        self, around: Callable[[Callable[[], Any]], Any], deadline: float | None, **options: Any
-    ) -> Report | None:
+    def rerun(self, around: Around, deadline: float | None, **options: Any) -> Report | None:
         """The report on the function as `around` changes it, if that runs to its end."""
         call = dataclasses.replace(self.call, around=around)
         return self.check(call, self.options._replace(**options), deadline)

@@ -9,18 +9,23 @@ import jax
 import jax.numpy as jnp
 from jax.extend.core import Literal
 
-from gradvet._call import Call
+from gradvet._call import Around, Call
 from gradvet._jax.kinds import is_floating
 from gradvet._jax.subject import subject
 from gradvet._jax.training.rewriting import Bypassing, Rewriter, bind, body_of, equations, has_rule
 from gradvet._jax.training.rules import is_jaxs, origin_of, rule_of
 from gradvet._report import Finding
 
-Around = Callable[[Callable[[], Any]], Any]
-
 
 def _around(rewriter: Rewriter) -> Around:
-    def rewritten(run: Callable[[], Any]) -> Any:
+    def staged(x: Any) -> Any:
+        # JAX 0.4 strips the tangent from an outer tracer, and leaves no `stop_gradient` to undo.
+        return jnp.copy(x) if isinstance(x, jax.core.Tracer) else x
+
+    def rewritten(fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        def run() -> Any:
+            return fn(*map(staged, args), **kwargs)
+
         program, shapes = jax.make_jaxpr(run, return_shape=True)()
         return jax.tree.unflatten(jax.tree.structure(shapes), rewriter.run(program, []))
 

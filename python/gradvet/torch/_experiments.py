@@ -11,23 +11,21 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode, resolve_name
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from gradvet._call import Call
+from gradvet._call import Around, Call
 from gradvet._function import Transform
 from gradvet._report import Finding
 from gradvet.torch._modes import tensors_in
 from gradvet.torch._subject import subject
 from gradvet.torch._training.cuts import caller, name_of
 
-Around = Callable[[Callable[[], Any]], Any]
-
 # These run backward passes, or only change what autograd records.
 _PLUMBING = ("grad", "backward", "requires_grad_", "register_hook", "retain_grad", "__get__")
 
 
 class _Around(TorchFunctionMode):
-    def __call__(self, run: Callable[[], Any]) -> Any:
+    def __call__(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         with self:
-            return run()
+            return fn(*args, **kwargs)
 
 
 def _operator(func: Any, arguments: object) -> str | None:
@@ -60,9 +58,9 @@ class _Recording(_Around):
         self.operators: dict[Hashable, tuple[str, Call]] = {}
         self.cuts: dict[str | None, None] = {}
 
-    def __call__(self, run: Callable[[], Any]) -> Any:
+    def __call__(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         self.operators, self.cuts = {}, {}
-        return super().__call__(run)
+        return super().__call__(fn, *args, **kwargs)
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         self.cuts[_cut(func, args)] = None
