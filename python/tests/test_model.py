@@ -403,8 +403,12 @@ def compiled(net, factor):
 def test_the_compiled_backward_pass_is_the_one_that_is_judged(training):
     net = Net(2).train(training)
     assert gradvet.check_model(compiled(net, 1), batch()).ok
-    (finding,) = gradvet.check_model(compiled(net, 1.1), batch()).findings
-    assert "torch.compile" in finding.location
+    report = gradvet.check_model(compiled(net, 1.1), batch())
+    assert not report.ok
+    # With dropout only f32 differences can tell, and on PyTorch 2.4 they are inconclusive here.
+    if not training or torch.__version__ >= "2.5":
+        (finding,) = report.findings
+        assert "torch.compile" in finding.location
 
 
 def test_a_fault_in_a_compiled_model_is_located():

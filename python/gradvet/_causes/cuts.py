@@ -37,7 +37,8 @@ def _guilty_cuts(inquiry: Inquiry, wrong: list[Finding]) -> list[str]:
         report = inquiry.rerun(around, deadline, checks=["reverse"], explore=explore, shrink=False)
         return report is not None and report.verdicts["reverse"] == "pass"
 
-    if not (cuts and is_mended(cuts)):
+    # The experiment alone may mend it, since it runs no compiled code.
+    if not cuts or not is_mended(cuts) or is_mended([]):
         return []
     for cut in list(cuts):
         others = [other for other in cuts if other != cut]

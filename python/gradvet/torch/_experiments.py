@@ -14,6 +14,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 from gradvet._call import Around, Call
 from gradvet._function import Transform
 from gradvet._report import Finding
+from gradvet.torch import _compiler
 from gradvet.torch._modes import tensors_in
 from gradvet.torch._subject import subject
 from gradvet.torch._training.cuts import caller, name_of
@@ -26,6 +27,14 @@ class _Around(TorchFunctionMode):
     def __call__(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         with self:
             return fn(*args, **kwargs)
+
+
+class _Eagerly(_Around):
+    """Spares compiled code a compilation for the mode."""
+
+    def __call__(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        with _compiler.stance("force_eager"):
+            return super().__call__(fn, *args, **kwargs)
 
 
 def _operator(func: Any, arguments: object) -> str | None:
@@ -50,7 +59,7 @@ def _cut(func: Any, args: tuple[Any, ...]) -> str | None:
     return f"{name} at {caller()}" if name in ("detach", "data") else None
 
 
-class _Recording(_Around):
+class _Recording(_Eagerly):
     """Keeps what the last call ran."""
 
     def __init__(self) -> None:
@@ -106,7 +115,7 @@ def cuts(call: Call, finding: Finding) -> list[str]:
     return list(filter(None, _recorded(call, finding).cuts))
 
 
-class _Uncut(_Around):
+class _Uncut(_Eagerly):
     def __init__(self, places: Collection[str]) -> None:
         super().__init__()
         self._places = places

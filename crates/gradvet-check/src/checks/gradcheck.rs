@@ -25,6 +25,8 @@ const BATCH: usize = 2;
 const MOST_ENTRIES: usize = 1 << 24;
 const MOST_TO_RULE_OUT: usize = 1 << 20;
 const MOST_NARROW: usize = 1 << 12;
+/// Fast mode is asked for where calls are dear.
+const MOST_IF_FAST: usize = 1 << 16;
 /// The most entries beyond the tolerance that get a careful test.
 const MOST_TESTED: usize = 8;
 
@@ -121,9 +123,12 @@ impl<'a> Gradcheck<'_, 'a> {
             };
             reals(Mode::Reverse).saturating_mul(reals(Mode::Forward))
         };
+        let is_double = plan.given.format() == DType::F64;
+        let is_fast = is_double && self.options.fast_mode;
         match judgement {
             Judgement::Fault(fault) if !self.is_beyond(&fault) => {
-                match call().filter(|it| entries(it) <= MOST_ENTRIES) {
+                let most = if is_fast { MOST_IF_FAST } else { MOST_ENTRIES };
+                match call().filter(|it| entries(it) <= most) {
                     Some(call) => self.entry_by_entry(&call, mode, &mut plan.rng("entries")),
                     None => too_close(),
                 }
@@ -132,8 +137,6 @@ impl<'a> Gradcheck<'_, 'a> {
                 let certain = evidence
                     .resolution
                     .is_none_or(|it| it.any.is_some_and(|any| any.absolute <= self.options.atol));
-                let is_double = plan.given.format() == DType::F64;
-                let is_fast = is_double && self.options.fast_mode;
                 let most = match is_double {
                     true => MOST_TO_RULE_OUT,
                     false => MOST_NARROW,

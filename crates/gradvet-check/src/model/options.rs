@@ -278,7 +278,7 @@ impl GradcheckOptions {
         rtol: f64,
         /// How far two backward passes on the same input may differ.
         nondet_tol: f64,
-        /// Where projections resolve `rtol` in f64, the entries are not also compared one by one.
+        /// In f64, compares entries one by one only to settle a doubt in a small Jacobian.
         fast_mode: bool,
         /// Checks a stack of cotangents against a loop.
         check_batched_grad: bool,

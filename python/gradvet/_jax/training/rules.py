@@ -42,6 +42,11 @@ def origin_of(equation: Any) -> tuple[str, str]:
     return name, source
 
 
+def _users_frame(equation: Any) -> Any:
+    frames = getattr(equation.source_info.traceback, "frames", ())
+    return next((each for each in frames if not is_jaxs(each.file_name)), None)
+
+
 def rule_of(equation: Any) -> Rule | None:
     """The rule that `equation` applies, unless it is none or one of JAX's own."""
     if not has_rule(equation) and equation.primitive.name != "stop_gradient":
@@ -49,11 +54,15 @@ def rule_of(equation: Any) -> Rule | None:
     kind = str(equation.primitive.name).partition("_call")[0]
     name, source = origin_of(equation) if has_rule(equation) else ("", "")
     if not source:
-        frames = getattr(equation.source_info.traceback, "frames", ())
-        caller = next((each for each in frames if not is_jaxs(each.file_name)), None)
-        if caller is None:
+        # JAX 0.4 names no function, but its first equation remembers where it was made.
+        first = next(equations(body_of(equation)), None) if has_rule(equation) else None
+        inner, caller = first and _users_frame(first), _users_frame(equation)
+        if inner and caller and inner.function_name != caller.function_name:
+            name, source = inner.function_name, f"{inner.file_name}:{inner.function_start_line}"
+        elif caller:
+            name, source = caller.function_name, f"{caller.file_name}:{caller.line_num}"
+        else:
             return None
-        name, source = caller.function_name, f"{caller.file_name}:{caller.line_num}"
     return None if is_jaxs(source) else Rule(kind, name, source)
 
 
