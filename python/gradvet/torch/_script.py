@@ -113,7 +113,8 @@ class _TorchWriter(Writer):
         if op._backward_fn:
             context = {"setup_context": op._setup_context_fn}
             program.add(program.call(f"{own}.register_autograd", [op._backward_fn], context))
-        for register, rule in (("register_fake", op._abstract_fn), ("register_vmap", op._vmap_fn)):
+        batching = getattr(op, "_vmap_fn", None)  # It came with PyTorch 2.5.
+        for register, rule in (("register_fake", op._abstract_fn), ("register_vmap", batching)):
             if rule:
                 program.add(program.call(f"{own}.{register}", [rule]))
         return own
