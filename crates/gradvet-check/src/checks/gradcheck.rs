@@ -144,7 +144,8 @@ impl<'a> Gradcheck<'_, 'a> {
                 let is_fine = evidence
                     .resolution
                     .is_some_and(|it| it.shared <= self.options.rtol);
-                match (!certain && !(is_fast && is_fine))
+                let is_settled = certain || (is_fast && is_fine);
+                match (!is_settled)
                     .then(call)
                     .flatten()
                     .filter(|it| entries(it) <= most)
