@@ -56,7 +56,8 @@ fn structure(array: &Array) -> Option<(&'static str, &'static str)> {
     let mirror = |at: usize| at - at % (width * width) + at % width * width + at / width % width;
     let is_square = matches!(array.shape(), [.., rows, _] if *rows == width);
     match () {
-        _ if array.dtype().is_complex() => None,
+        // Tests often give all ones, which has every symmetry by accident.
+        _ if array.dtype().is_complex() || values.iter().all(|it| *it == 1.0) => None,
         _ if values.iter().all(|it| *it >= 0.0) && rows_sum_to_one(|it| it) => {
             Some(("simplex", "has rows that sum to 1"))
         }

@@ -142,7 +142,7 @@ fn search_taps(formula: &mut Formula<'_, '_>, missing: &[usize], mut share: f64)
             Some(&formula.part(it).kind) == kinds.last() && position < before
         };
         let guess = targets.iter().rposition(is_like);
-        let at = last_wrong(targets.len(), guess, |from| {
+        let mut at = last_wrong(targets.len(), guess, |from| {
             Ok(matches!(
                 formula
                     .differences
@@ -150,7 +150,7 @@ fn search_taps(formula: &mut Formula<'_, '_>, missing: &[usize], mut share: f64)
                 Test::Wrong(_)
             ))
         })?;
-        let Some((error, misses)) = formula.measure(targets[at])? else {
+        let Some((mut error, mut misses)) = formula.measure(targets[at])? else {
             (misled, share) = (misled + 1, share / WEAKER);
             continue;
         };
@@ -158,7 +158,8 @@ fn search_taps(formula: &mut Formula<'_, '_>, missing: &[usize], mut share: f64)
         let own = misses[0]
             .share
             .min(WEAKER * error * formula.part(targets[at]).magnitude);
-        if own < share / 2.0 {
+        let is_faint = own < share / 2.0;
+        if is_faint {
             share = own;
             let later = formula
                 .differences
@@ -166,6 +167,15 @@ fn search_taps(formula: &mut Formula<'_, '_>, missing: &[usize], mut share: f64)
             if misled < MOST_MISLED && matches!(later, Test::Wrong(_)) {
                 misled += 1;
                 continue;
+            }
+        }
+        // In a branch that hardly reaches the loss, a tap may show its error only when it moves alone.
+        for next in (at + 1..targets.len()).filter(|_| is_faint || misled > 0) {
+            if !formula.audit.runs.is_parameter(targets[next]) {
+                let Some(found) = formula.measure(targets[next])? else {
+                    break;
+                };
+                (at, (error, misses)) = (next, found);
             }
         }
         let (call, kind) = (
