@@ -48,7 +48,33 @@ fn conclude(formula: &mut Formula<'_, '_>, targets: Vec<usize>, test: Test) -> O
     if formula.audit.faults.len() > at + 1 || is_rounded {
         formula.audit.faults.remove(at);
     }
-    located.map(|()| false)
+    located?;
+    let found = &formula.audit.faults[at..];
+    if !found.is_empty() && found.iter().all(|it| it.spot.is_none()) {
+        locate_nearby(formula, at)?;
+    }
+    Ok(false)
+}
+
+/// A fault behind a tiny gain may be too faint to place. Nearby that gain has grown, and what is
+/// found there replaces the faults from `first` on.
+fn locate_nearby(formula: &mut Formula<'_, '_>, first: usize) -> Outcome<()> {
+    if formula.differences.is_aligned() || !formula.differences.run.moves.is_empty() {
+        return Ok(());
+    }
+    let nearby = optional(formula.differences.nearby())?;
+    let Some(nearby) = nearby.filter(|it| it.gradient.loss.is_finite()) else {
+        return Ok(());
+    };
+    formula.differences = nearby;
+    let (targets, count) = (formula.targets(), formula.audit.faults.len());
+    if let wrong @ Test::Wrong(_) = formula.differences.test(&targets, MISSES)? {
+        conclude(formula, targets, wrong)?;
+    }
+    if formula.audit.faults.len() > count {
+        formula.audit.faults.drain(first..count);
+    }
+    Ok(())
 }
 
 /// A branch behind a gain that starts at or near zero has next to no gradient until training
