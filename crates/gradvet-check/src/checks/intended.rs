@@ -6,7 +6,7 @@ use super::judgement::{Bound, Evidence, Judgement, Resolution};
 use crate::eval::Call;
 use crate::model::{Claim, Mode, Rng};
 use crate::oracle::tolerance::{COARSEST_RESOLUTION, relative};
-use crate::oracle::{Point, Profile, Scaling, Unresolved, at_most_one, random_direction};
+use crate::oracle::{Point, Profile, Unresolved, random_seed};
 
 /// The given input gets this many random seeds.
 const SEEDS: usize = 6;
@@ -23,10 +23,7 @@ pub(super) fn judge(
     let point = Point::as_given(profile, call);
     let mut coarsest = relative(call.format()).max(call.view.session.rtol);
     for _ in 0..if effort == Effort::Given { SEEDS } else { 1 } {
-        let seed = match mode {
-            Mode::Reverse => point.random_weights(rng),
-            Mode::Forward => at_most_one(random_direction(&point, Scaling::Typical, |_| true, rng)),
-        };
+        let seed = random_seed(&point, mode, |_| true, rng);
         let request = point.request(mode, &seed);
         let agreement = match agreement::compare(profile, &request, Claim::Reference, rng) {
             _ if call.view.session.is_spent() => return Judgement::Outside,

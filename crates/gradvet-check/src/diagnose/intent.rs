@@ -1,7 +1,7 @@
 //! Advice for code that may be right, and whose user has not yet said what is meant.
 
 use crate::checks::{Fault, Plan};
-use crate::model::{Array, Audience, Cause, Claim, Number};
+use crate::model::{Array, Audience, Cause, Claim, Number, Structure};
 use crate::numerics::largest;
 
 /// A solver's error is seldom larger than this, which is half of the largest `rtol`.
@@ -53,8 +53,11 @@ fn structure(array: &Array) -> Option<(&'static str, &'static str)> {
         let mut rows = values.chunks(width);
         !array.is_empty() && rows.all(|row| is_one(row.iter().copied().map(term).sum()))
     };
-    let mirror = |at: usize| at - at % (width * width) + at % width * width + at / width % width;
+    let mut mirrored = values.to_vec();
     let is_square = matches!(array.shape(), [.., rows, _] if *rows == width);
+    if is_square {
+        Structure::Hermitian.project(array, &mut mirrored);
+    }
     match () {
         // Tests often give all ones, which has every symmetry by accident.
         _ if array.dtype().is_complex() || values.iter().all(|it| *it == 1.0) => None,
@@ -65,9 +68,7 @@ fn structure(array: &Array) -> Option<(&'static str, &'static str)> {
             Some(("log-simplex", "holds logarithms of probabilities"))
         }
         _ if rows_sum_to_one(|it| it * it) => Some(("unit", "has rows of length 1")),
-        _ if is_square && (0..values.len()).all(|at| values[at] == values[mirror(at)]) => {
-            Some(("symmetric", "is symmetric"))
-        }
+        _ if is_square && mirrored == *values => Some(("symmetric", "is symmetric")),
         _ => None,
     }
 }

@@ -1,8 +1,8 @@
 //! The directions along which differences are taken.
 
 use super::ordinary::{is_round, scale};
-use super::point::{Parts, Point};
-use crate::model::{Array, DType, Input, Rng, binade, mix, signed};
+use super::point::{Parts, Point, at_most_one};
+use crate::model::{Array, DType, Input, Mode, Rng, binade, mix, signed};
 use std::collections::HashSet;
 
 /// The length on which each element of an input is moved.
@@ -71,6 +71,19 @@ pub(crate) fn random_direction(
     rng: &mut Rng,
 ) -> Parts {
     direction(point, scaling, chosen, |_, _, _| rng.signed())
+}
+
+/// Random cotangents, or random tangents in the inputs that are `chosen`.
+pub(crate) fn random_seed(
+    point: &Point<'_>,
+    mode: Mode,
+    chosen: impl Fn(usize) -> bool,
+    rng: &mut Rng,
+) -> Parts {
+    match mode {
+        Mode::Reverse => point.random_weights(rng),
+        Mode::Forward => at_most_one(random_direction(point, Scaling::Typical, chosen, rng)),
+    }
 }
 
 /// A direction that keeps zeros zero and ties tied, and round numbers too if asked. Many functions

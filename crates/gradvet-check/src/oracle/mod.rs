@@ -24,10 +24,12 @@ mod zero;
 
 pub(crate) use comparison::{Agreement, Pair, relative_gap};
 pub(crate) use differences::{Differences, Weighting};
-pub(crate) use direction::{Scaling, axis_direction, random_direction, tie_keeping_direction};
+pub(crate) use direction::{
+    Scaling, axis_direction, random_direction, random_seed, tie_keeping_direction,
+};
 pub(crate) use kinks::{has_special_values, outlying_entry, suggests_kink};
 pub(crate) use non_finite::{refute_non_finite, refute_projection};
-pub(crate) use point::{Failure, Parts, Point, Projection, at_most_one, dot, restricted, support};
+pub(crate) use point::{Failure, Parts, Point, Projection, dot, restricted, support};
 pub(crate) use profile::Profile;
 pub(crate) use projection::test;
 pub(crate) use residual::{Refutation, Residual, Ruling, Unresolved};

@@ -313,7 +313,7 @@ pub(crate) fn support(parts: &Parts) -> impl Iterator<Item = (usize, usize)> {
 }
 
 /// A tangent, scaled down to what a user would pass. One as long as a large input may overflow.
-pub(crate) fn at_most_one(mut tangent: Parts) -> Parts {
+pub(super) fn at_most_one(mut tangent: Parts) -> Parts {
     let factor = 1.0 / binade(largest(tangent.iter().flatten()).max(1.0));
     tangent.iter_mut().flatten().for_each(|it| *it *= factor);
     tangent

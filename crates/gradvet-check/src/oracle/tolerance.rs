@@ -47,3 +47,8 @@ pub(crate) fn near_overflow(format: DType) -> f64 {
 pub(crate) fn margin(draws: usize) -> f64 {
     0.8 * 1e4f64.powf(1.0 / draws as f64)
 }
+
+/// The resolution beyond which a derivative that is only meant to `rtol` is not worth more calls.
+pub(crate) fn meant_resolution(rtol: f64) -> f64 {
+    16.0 * rtol
+}

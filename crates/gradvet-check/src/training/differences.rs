@@ -9,7 +9,7 @@ use super::runs::{Outcome, Runs, optional};
 use super::step::{Form, Move, Run};
 use crate::model::{DType, Rng};
 use crate::numerics::{Sum, largest, median};
-use crate::oracle::tolerance::{cancellation, margin, relative};
+use crate::oracle::tolerance::{cancellation, margin, meant_resolution, relative};
 
 /// The most lines in one test, and how many are assumed for the stated resolution.
 const MOST_LINES: usize = 7;
@@ -126,7 +126,7 @@ impl<'r> Differences<'r> {
     /// Differences around `run`, whose gradient this is, and which works in `format`.
     pub fn new(runs: &'r Runs<'r>, run: Run, gradient: Gradient, format: DType, rng: Rng) -> Self {
         let mut method = Method::of(run.form, format);
-        method.goal = method.goal.max(16.0 * runs.rtol);
+        method.goal = method.goal.max(meant_resolution(runs.rtol));
         Self {
             runs,
             method,

@@ -62,11 +62,9 @@ fn locate_nearby(formula: &mut Formula<'_, '_>, first: usize) -> Outcome<()> {
     if formula.differences.is_aligned() || !formula.differences.run.moves.is_empty() {
         return Ok(());
     }
-    let nearby = optional(formula.differences.nearby())?;
-    let Some(nearby) = nearby.filter(|it| it.gradient.loss.is_finite()) else {
+    if !move_nearby(formula)? {
         return Ok(());
-    };
-    formula.differences = nearby;
+    }
     let (targets, count) = (formula.targets(), formula.audit.faults.len());
     if let wrong @ Test::Wrong(_) = formula.differences.test(&targets, MISSES)? {
         conclude(formula, targets, wrong)?;
@@ -93,11 +91,9 @@ fn wake_dormant(formula: &mut Formula<'_, '_>) -> Outcome<()> {
     }
     let sleeping = dormant.iter().filter(|&&it| formula.part(it).norm() > 0.0);
     let faint: Vec<usize> = sleeping.copied().collect();
-    let nearby = optional(formula.differences.nearby())?;
-    let Some(nearby) = nearby.filter(|it| it.gradient.loss.is_finite()) else {
+    if !move_nearby(formula)? {
         return Ok(());
-    };
-    formula.differences = nearby;
+    }
     let mut awake = formula.targets();
     awake.retain(|it| {
         dormant.contains(it) && formula.part(*it).norm() > 0.0 && !formula.is_noise(*it)
@@ -112,4 +108,14 @@ fn wake_dormant(formula: &mut Formula<'_, '_>) -> Outcome<()> {
         conclude(formula, awake, test)?;
     }
     Ok(())
+}
+
+/// Takes differences at a point nearby from now on, if the loss is finite there.
+fn move_nearby(formula: &mut Formula<'_, '_>) -> Outcome<bool> {
+    let nearby = optional(formula.differences.nearby())?;
+    let Some(nearby) = nearby.filter(|it| it.gradient.loss.is_finite()) else {
+        return Ok(false);
+    };
+    formula.differences = nearby;
+    Ok(true)
 }

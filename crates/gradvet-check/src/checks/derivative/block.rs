@@ -60,7 +60,7 @@ impl<'b, 's, 'a> Block<'b, 's, 'a> {
     fn aims(&self) -> (f64, f64, usize) {
         let format = self.screen.point.demanded;
         let fine = tolerance::repeatable_noise(format).min(Resolution::USEFUL);
-        let meant = 16.0 * self.screen.point.judged.view.session.rtol;
+        let meant = tolerance::meant_resolution(self.screen.point.judged.view.session.rtol);
         match self.screen.is_first_order() {
             true => (
                 format.epsilon().sqrt().max(meant),

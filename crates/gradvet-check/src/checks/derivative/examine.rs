@@ -12,9 +12,7 @@ use crate::eval::{Call, Request};
 use crate::model::{Array, Mode, Rng, Verdict, element_count};
 use crate::numerics::Sum;
 use crate::oracle::tolerance::relative;
-use crate::oracle::{
-    self, Pair, Point, Profile, Scaling, Unresolved, at_most_one, random_direction,
-};
+use crate::oracle::{self, Pair, Point, Profile, Unresolved, random_seed};
 use std::cell::LazyCell;
 
 /// A derivative differs between dtypes by up to this many times as much as the values do.
@@ -135,10 +133,7 @@ impl<'a> Examination<'_, 'a> {
     ) -> Stop<oracle::Agreement> {
         let point = &Point::as_given(self.profile, self.call);
         let chosen = |part| only.is_none_or(|only| only == part);
-        let seed = match mode {
-            Mode::Reverse => point.random_weights(rng),
-            Mode::Forward => at_most_one(random_direction(point, Scaling::Typical, chosen, rng)),
-        };
+        let seed = random_seed(point, mode, chosen, rng);
         let got = point.derivative(mode, &seed);
         let got = got.map_err(|it| failed(point, mode, &seed, it))?;
         let request = point.request(mode, &seed);
