@@ -1,6 +1,7 @@
 """Seeds every test, and keeps the libraries to one thread so that xdist has the cores."""
 
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -9,6 +10,8 @@ import numpy as np
 import pytest
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+# A job in the background starts with Ctrl-C ignored, and passes that on to its children.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)
