@@ -1,5 +1,6 @@
 """`check` and `assert_gradients`."""
 
+import dataclasses
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -7,7 +8,7 @@ from gradvet._causes import explained
 from gradvet._causes.inquiry import Inquiry
 from gradvet._checking import check_function
 from gradvet._defaults import with_defaults
-from gradvet._domains import Domain, confined
+from gradvet._domains import Domain, confined, unheld
 from gradvet._options import (
     deadline_of,
     make_call,
@@ -18,6 +19,7 @@ from gradvet._options import (
     with_intent,
 )
 from gradvet._report import Report
+from gradvet._scalars import scalars_of, varied
 
 
 def check(
@@ -53,7 +55,7 @@ def check(
         checks: Runs exactly these, whatever the `order`: any of "value", "reverse", "forward",
             "second-order", "third-order", "batched", "vmap", "layout" and "purity".
         order: The highest order of derivative that is checked: 1, 2 or 3.
-        explore: Also tries other values, sizes and layouts than the given ones.
+        explore: Also tries other values, sizes, layouts, indices, masks, numbers and flags.
         thorough: Explores more points, and the whole range of the dtype.
         reference: A trusted function with the same arguments and results. Values are compared
             with it, and it supplies the differences if `fn` runs in a narrow dtype only.
@@ -67,7 +69,8 @@ def check(
             them. A `*` stands for any text, and a module's path for all within it.
         domain: Maps such names to the sets in which inputs must stay: "positive", "simplex",
             "log-simplex", "unit", "symmetric", "spd", "lower", "upper", "fixed", bounds
-            `(low, high)`, or a differentiable function that projects.
+            `(low, high)`, or a differentiable function that projects. "fixed" also holds an
+            index, a mask, a number or a flag as it is given.
         rtol: The relative error that the derivative is meant to have, as a solver's does.
         require: The report is not ok unless reverse mode was judged to this relative error.
         gradient_reference: A function whose gradient is the intended one. No differences are taken.
@@ -82,7 +85,9 @@ def check(
         Exception: Whatever `fn` raises on the given arguments.
     """
     __tracebackhide__ = True
-    call, structures = confined(make_call(fn, args, kwargs), domain)
+    call = make_call(fn, args, kwargs)
+    scalars, domain = unheld(scalars_of(call), domain)
+    call, structures = confined(call, domain)
     require_callables(reference=reference, gradient_reference=gradient_reference)
     if reference is not None and gradient_reference is not None:
         raise ValueError("give a `reference` or a `gradient_reference`, and not both in one check")
@@ -102,9 +107,10 @@ def check(
     as_notes = notes_library_faults(own["library_faults"])
     trusted = gradient_reference if reference is None else reference
     report = check_function(call, options, deadline, isolate, own["progress"], trusted)
-    if not report.findings:
-        return report
-    return explained(Inquiry(report, call, options, deadline, isolate, as_notes))
+    inquiry = Inquiry(report, call, options, deadline, isolate, as_notes)
+    if report.findings:
+        inquiry = dataclasses.replace(inquiry, report=explained(inquiry))
+    return varied(inquiry, scalars)
 
 
 def assert_gradients(

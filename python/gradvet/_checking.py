@@ -48,7 +48,12 @@ def check_function(
         quiet(),
         supervisor.guarding(subject) as (function, trusted),
     ):
-        options = options._replace(budget=seconds_until(deadline))
+        options = options._replace(
+            budget=seconds_until(deadline),
+            # JAX clamps an index that is out of bounds.
+            survives_crashes=supervisor.forks or library == "jax",
+            compiles_each_shape=library == "jax",
+        )
         fields, interrupt = _native.check(
             function, subject.inputs, options, trusted, line.show, _last_words.descriptor()
         )

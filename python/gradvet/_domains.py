@@ -56,6 +56,15 @@ _NAMED: dict[str, tuple[dict[str, object] | None, Projection | None]] = {
 }
 
 
+def unheld(scalars: dict[str, Any], domain: Any) -> tuple[dict[str, Any], Any]:
+    """The numbers and flags that `domain` does not hold fixed, and what it says of all else."""
+    if not isinstance(domain, Mapping):
+        return scalars, domain
+    fixed = {name for name, wanted in domain.items() if wanted == "fixed"}
+    free = {name: it for name, it in scalars.items() if not {name, "*"} & fixed}
+    return free, {name: it for name, it in domain.items() if name not in fixed & scalars.keys()}
+
+
 def confined(call: Call, domain: Mapping[str, Domain] | None) -> tuple[Call, list[tuple[str, str]]]:
     """The call with its projections, and each name with its `Structure` in JSON."""
     if domain is not None and not isinstance(domain, Mapping):

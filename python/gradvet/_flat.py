@@ -41,13 +41,20 @@ def partial(
 
 
 def rewired(f: Flat[T], transform: Transform) -> Flat[T]:
-    """`f` under a `shared`, `reused` or `echoed` transform."""
+    """`f` under a `shared`, `reused`, `again` or `echoed` transform."""
 
     def reused(xs: Sequence[Any]) -> list[T]:
         x = xs[transform.source]
         before = x * x
         return [*f(xs), before, x * x]
 
+    def again(xs: Sequence[Any]) -> list[T]:
+        x = xs[transform.source]
+        others = replace(xs, [transform.source], [x * x])
+        return [*f(xs), *f(others)]
+
+    if transform.kind == "again":
+        return again
     if transform.kind == "shared":
         return lambda xs: f(replace(xs, [transform.target], [xs[transform.source]]))
     return reused if transform.kind == "reused" else lambda xs: [*f(xs), *xs]

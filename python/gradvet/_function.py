@@ -48,6 +48,9 @@ class Options(NamedTuple):
     shrink: bool = True
     follows_reference: bool = False
     """Whether the reference gives the intended gradient, and not the values."""
+    survives_crashes: bool = False
+    """Whether an index out of bounds does no harm."""
+    compiles_each_shape: bool = False
 
 
 class Transform(NamedTuple):
@@ -82,7 +85,7 @@ class Transform(NamedTuple):
 Stack = tuple[Transform, ...]
 """Transforms in the order in which they are applied: the first is the innermost."""
 
-_KINDS = ("reverse", "forward", "vmap", "tracked", "shared", "reused", "echoed")
+_KINDS = ("reverse", "forward", "vmap", "tracked", "shared", "reused", "again", "echoed")
 
 
 @functools.lru_cache(maxsize=4096)

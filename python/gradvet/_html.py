@@ -1,11 +1,12 @@
 """A report as HTML: its verdicts and findings, and each gradient's error along the depth."""
 
 import itertools
+import json
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from html import escape
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from gradvet._report import InputResult, Report
@@ -31,6 +32,9 @@ def fragment(report: "Report") -> str:
     """What a notebook shows."""
     summary = escape(str(report).splitlines()[-1])
     findings = "".join(preformatted(str(finding)) for finding in report.findings)
+    results = json.loads(report.to_json())["results"]
+    maps = (it["map"] for result in results for it in result.get("findings", ()) if "map" in it)
+    findings += "".join(map(_map, maps))
     inputs = list(report.inputs.items())
     has_errors = any(result.error is not None for _, result in inputs)
     tree = _chart(inputs) * has_errors + _tree(inputs, 0) * (len(inputs) > 1)
@@ -60,6 +64,37 @@ def _table(report: "Report") -> str:
         verdict = _verdict("skipped", "fail" * requires_gradient)
         rows += [_row([escape(name), verdict, "", escape(reason)])]
     return f"<table>{''.join(rows)}</table>"
+
+
+def _map(found: Mapping[str, Any]) -> str:
+    """The blocks of one input, with those in which its gradient is wrong in red."""
+    (tall, wide), shape, marks = found["cell"], found["shape"], found["marks"]
+    step = min(24, (_WIDTH - 2 * _MARGIN) // len(marks[0]))
+    parts = []
+    for row, line in enumerate(marks):
+        top, y = row * tall, 16 + row * step
+        parts += [f'<text x="{_MARGIN - 6}" y="{y + 10}" text-anchor="end">{top}</text>']
+        for column, mark in enumerate(line):
+            left, x = column * wide, _MARGIN + column * step
+            colour, word = (_COLOURS["fail"], "wrong") if mark == "x" else ("#8884", "right")
+            rows = f"{top}:{min(top + tall, math.prod(shape[:-1]))}"
+            parts.append(
+                f'<rect x="{x}" y="{y}" width="{step - 1}" height="{step - 1}" fill="{colour}">'
+                f"<title>rows {rows}, columns {left}:{min(left + wide, shape[-1])}: {word}</title>"
+                "</rect>"
+            )
+            if row == 0 and column % 4 == 0:
+                parts += [f'<text x="{x}" y="11">{left}</text>']
+    title = f"Where the gradient of {escape(found['input'])} is wrong, at the shape {shape}"
+    return _figure(title, 20 + step * len(marks), parts)
+
+
+def _figure(title: str, height: int, parts: Iterable[str]) -> str:
+    return (
+        f'<p><b>{title}</b></p><svg viewBox="0 0 {_WIDTH} {height}" role="img" '
+        f'aria-label="{title}" style="max-width:{_WIDTH}px;font-size:11px" fill="currentColor">'
+        f"{''.join(parts)}</svg>"
+    )
 
 
 def _share(error: float) -> float:
@@ -99,12 +134,7 @@ def _chart(inputs: Inputs) -> str:
         f'<text x="{_MARGIN}" y="{_HEIGHT - 3}">input</text>',
         f'<text x="{_WIDTH}" y="{_HEIGHT - 3}" text-anchor="end">loss</text>',
     ]
-    title = "The relative error of each gradient, along the depth"
-    return (
-        f'<p><b>{title}</b></p><svg viewBox="0 0 {_WIDTH} {_HEIGHT}" role="img" '
-        f'aria-label="{title}" style="max-width:{_WIDTH}px;font-size:11px" fill="currentColor">'
-        f"{''.join(parts)}</svg>"
-    )
+    return _figure("The relative error of each gradient, along the depth", _HEIGHT, parts)
 
 
 def _tree(inputs: Inputs, depth: int) -> str:

@@ -182,12 +182,14 @@ def read_report(
     return Report(ok, results, text, every, fields["partial"], inputs, fields["stored"])
 
 
-def revised(report: Report, stored: Mapping[str, Any], note_library_faults: bool) -> Report:
-    """`report`, which has a finding, after changes to the form that `to_json` gave."""
+def revised(
+    report: Report, stored: Mapping[str, Any], note_library_faults: bool, origin: Origin
+) -> Report:
+    """`report`, after changes to the form that `to_json` gave."""
     theirs = [it for it in stored["skipped"] if it["reason"].startswith(("not run", "cut short"))]
     fields = _native.read_report(json.dumps({**stored, "skipped": theirs}), note_library_faults)
     adapters = report.skipped[len(theirs) :]
-    return read_report(fields, report.findings[0]._origin, adapters)
+    return read_report(fields, origin, adapters)
 
 
 def delivered(report: Report, interrupt: KeyboardInterrupt | None) -> Report:

@@ -5,7 +5,7 @@ use crate::eval::{Admit, Call, Progress, Request, Session, Stop, View, require_r
 use crate::explore::recognise_triangles;
 use crate::model::{
     Array, CallError, Cause, Check, CheckResult, Error, Finding, Function, GradcheckOptions, Input,
-    Options, Report, entry_name, select,
+    Options, Report, Structure, entry_name, select,
 };
 use crate::report;
 use std::time::Instant;
@@ -306,8 +306,14 @@ fn as_meant(inputs: &[Input], options: &Options) -> Result<Vec<Input>, Error> {
         picked.for_each(|(input, is_picked)| input.differentiable = is_picked);
     }
     for (pattern, structure) in &options.domains {
+        // Integers and masks can only be held as they are.
+        let fits = |it: &&mut Input| {
+            it.array.dtype().is_differentiable() || *structure == Structure::Fixed
+        };
+        let fitting: Vec<&mut Input> = inputs.iter_mut().filter(fits).collect();
+        let names: Vec<&str> = fitting.iter().map(|it| it.name.as_str()).collect();
         let picked = select("domain", std::slice::from_ref(pattern), &names)?;
-        for (input, _) in floating.iter_mut().zip(picked).filter(|it| it.1) {
+        for (input, _) in fitting.into_iter().zip(picked).filter(|it| it.1) {
             input.structure = *structure;
             if let Some(at) = structure.outlier(&input.array) {
                 let entry = entry_name(&input.name, &input.array, at);

@@ -1,7 +1,7 @@
 //! Runs the checks in the order of their worth, and writes their faults up as findings.
 
 use crate::checks::{self, Checked, Plan};
-use crate::diagnose::diagnose;
+use crate::diagnose::{diagnose, error_map};
 use crate::eval::Stop;
 use crate::minimize::shrink;
 use crate::model::{
@@ -137,8 +137,9 @@ pub(crate) fn conclude<'a>(
             options.audience != Audience::Catalog && found.base.inputs == plan.given.inputs;
         // A recipe that claims nothing cannot show its fault again.
         if found.recipe.claim != Claim::Other {
-            // A solver has another accuracy at every other input.
-            if options.shrink && !is_unsought && options.rtol == 0.0 {
+            if options.shrinks() && !is_unsought {
+                let is_shown = options.audience == Audience::Python && !through_gradcheck;
+                let map = is_shown.then(|| error_map(plan, &found, &mut plan.rng("map")));
                 found = shrink(
                     plan,
                     found,
@@ -146,6 +147,7 @@ pub(crate) fn conclude<'a>(
                     rng,
                 );
                 found.fault.finding.check = result.check;
+                found.fault.finding.map = map.flatten();
             }
             diagnose(
                 plan,

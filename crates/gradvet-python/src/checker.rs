@@ -44,6 +44,8 @@ pub struct GivenOptions {
     require: Option<f64>,
     follows_reference: bool,
     shrink: bool,
+    survives_crashes: bool,
+    compiles_each_shape: bool,
 }
 
 impl GivenOptions {
@@ -55,6 +57,8 @@ impl GivenOptions {
             .thorough(self.thorough)
             .seed(self.seed)
             .shrink(self.shrink)
+            .survives_crashes(self.survives_crashes)
+            .compiles_each_shape(self.compiles_each_shape)
             .rtol(self.rtol);
         if let Some(names) = self.wrt {
             options = options.wrt(names);

@@ -79,4 +79,5 @@ class Inquiry:
         """The report with all changes."""
         if "_stored" not in vars(self) and not self.notes_library_faults:
             return self.report
-        return revised(self.report, self._stored, self.notes_library_faults)
+        origin = self.report.findings[0]._origin
+        return revised(self.report, self._stored, self.notes_library_faults, origin)

@@ -52,7 +52,7 @@ class Supervisor:
         if isolate and os.name != "posix":
             raise ValueError("`isolate=True` needs Linux or macOS")
         wanted = _worth_a_fork(options) if isolate is None else isolate
-        self._forks = wanted and forked.can_fork(library)
+        self.forks = wanted and forked.can_fork(library)
         self._parcel = Parcel(library, call, reference) if isolate else None
         # On request, no made-up input ever runs here, so no effect is watched for.
         watched = [] if isolate else [call.fn, reference]
@@ -67,7 +67,7 @@ class Supervisor:
     @contextlib.contextmanager
     def guarding(self, subject: Any) -> Iterator[tuple[Function, Function | None]]:
         """What the checker is to call in place of `subject` and of its reference."""
-        if not (self._forks or self._parcel):
+        if not (self.forks or self._parcel):
             yield subject, subject.reference
             return
         self._subject = subject
@@ -84,7 +84,7 @@ class Supervisor:
             return self._given_outputs, loops
         if self._patience is None:
             self._choose_worker(self._given_outputs)
-        if not (self._forks or self._parcel):
+        if not (self.forks or self._parcel):
             return self._here(request)
         if reason := self._cannot_batch.get(request[:2]):
             raise Unsupported(reason)
@@ -118,7 +118,7 @@ class Supervisor:
             raise
         answer = Answer(*fields)
         self._patience.returned(kind, elements, 0 if answer.imported else time.monotonic() - began)
-        if answer.imported and self._forks:
+        if answer.imported and self.forks:
             forked.import_before_next_fork(answer.imported)
         if answer.has_effects:
             return self._here(request)
@@ -134,7 +134,7 @@ class Supervisor:
         raise Crashed(message)
 
     def _start(self) -> Worker:
-        if self._parcel and not self._forks:
+        if self._parcel and not self.forks:
             return self._parcel.spawn()
         try:
             return forked.fork(self._functions, self._watched)
@@ -160,12 +160,12 @@ class Supervisor:
         limit = _REHEARSAL_SECONDS + 2 * (time.monotonic() - began)
         self._patience = Patience(time.monotonic() - self._began)
         given = _Request(0, _PLAIN, [each.array for each in self._subject.inputs]), given_outputs
-        if self._forks:
+        if self.forks:
             # Reverse mode runs the forward pass too.
             has_gradient = any(request.function == 0 for request, _ in rehearsals)
             requests = [request for request, _ in rehearsals] + [given[0]] * (not has_gradient)
-            self._forks = self._child_can_run(requests, limit)
-        if self._parcel and not self._forks:
+            self.forks = self._child_can_run(requests, limit)
+        if self._parcel and not self.forks:
             self._compare_with_worker([given, *rehearsals])
 
     def _child_can_run(self, requests: Sequence[_Request], limit: float) -> bool:

@@ -58,6 +58,24 @@ def reused(f: Flat, source: int) -> Flat:
     return outputs
 
 
+def again(f: Flat, source: int) -> Flat:
+    """Calls f a second time, with one input squared."""
+
+    def outputs(xs: list[Any]) -> list[Any]:
+        others = [x * x if i == source else x for i, x in enumerate(xs)]
+        return [*f(xs), *f(others)]
+
+    return outputs
+
+
+def parts(cotangents: Sequence[Any]) -> list[list[Any]]:
+    """Eight ways to clear all but an eighth of the cotangents, as what must be taken from them."""
+    places = [
+        np.arange(c.size).reshape(c.shape) * 0.618033988749895 % 1 * 8 // 1 for c in cotangents
+    ]
+    return [[c * (p != k) for c, p in zip(cotangents, places, strict=True)] for k in range(8)]
+
+
 def dot(first: Sequence[Any], second: Sequence[Any]) -> float:
     """The inner product of two lists of arrays. A complex number is a pair of reals."""
     pairs = zip(first, second, strict=True)

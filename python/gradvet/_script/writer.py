@@ -69,9 +69,8 @@ class Writer(ABC):
         """`f` under a transform that needs no library."""
         if transform.kind == "shared":
             return self.step(steps.shared, f, source=transform.source, target=transform.target)
-        return (
-            self.step(steps.reused, f, source=transform.source) if transform.kind == "reused" else f
-        )
+        step = {"reused": steps.reused, "again": steps.again}.get(transform.kind)
+        return self.step(step, f, source=transform.source) if step else f
 
     def text(self) -> str:
         """The whole script."""
@@ -145,11 +144,22 @@ class Writer(ABC):
                 return [f"expected = {self._results('f', stack)}"]
             case "accumulated":
                 return [f"expected = [2 * gradient for gradient in {self._results('f', once)}]"]
+            case "additive":
+                return self._in_parts(last.seeds)
             case "loop" if last.kind == "vmap":
                 return self._loop(stack[:-1], last.axes)
             case "loop":
                 return self._loop(once, [None] * (len(self.arrays) - last.seeds) + [0] * last.seeds)
         return []
+
+    def _in_parts(self, seeds: int) -> list[str]:
+        count, parts = len(self.arrays), self.program.expression(steps.parts)
+        cotangents = f"{self.helper('to_numpy')}(inputs()[{count - seeds}:])"
+        point = f"{self.helper('moved')}(inputs(), {[*range(count - seeds, count)]}, rest, -1)"
+        return [
+            f"each = [{self._results('f', self.stack, point)} for rest in {parts}({cotangents})]",
+            "expected = [sum(gradients) for gradients in zip(*each)]",
+        ]
 
     def _loop(self, single: Stack, axes: Sequence[int | None]) -> list[str]:
         sizes = (

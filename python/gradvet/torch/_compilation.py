@@ -62,7 +62,7 @@ class Compilation:
         if widened or not sized:
             return None
         as_given = traits.draws or all(map(_has_layout, xs, self._given.inputs))
-        usual = is_plain_gradient(stack) and all(t.kind != "shared" for t in stack)
+        usual = is_plain_gradient(stack) and all(t.kind not in ("shared", "again") for t in stack)
         return self.running(None if as_given and usual else "eager_on_recompile")
 
     def arranged(self, x: Tensor, given: Tensor) -> Tensor:

@@ -34,6 +34,7 @@ from gradvet.torch._survey import Graph, Survey, survey
 from gradvet.torch._tensors import DTYPES
 from gradvet.torch._traits import Traits
 from gradvet.torch._transforms import uses_functorch
+from gradvet.torch._triton import watching_interpreter
 
 
 @contextlib.contextmanager
@@ -73,7 +74,7 @@ class Subject(TorchFunction):
         self._promoted: set[torch.dtype] = set()
         self._rehearsal = Rehearsal()
         self._take_stock()
-        with self._autocast.scope(False):
+        with self._autocast.scope(False), watching_interpreter(self.skipped):
             with quiet():
                 self._probe()
             self._first_call()
@@ -269,6 +270,9 @@ class Subject(TorchFunction):
             raise
 
     def evaluate(self, stack: Stack, inputs: list[Array]) -> tuple[list[Array], list[str]]:
+        # A checkpoint would recompute the first call with the second one's parameter.
+        if any(it.kind == "again" and it.source in self._held for it in stack):
+            raise Unsupported("a parameter is the same in every call of one graph")
         if stack not in self._lacking:
             lacking = self._traits.lacking(stack, self.manner) or self.survey.lacking(stack)
             self._lacking[stack] = lacking
@@ -326,6 +330,8 @@ class Subject(TorchFunction):
                 inputs, outputs = inputs + chosen, seeded
             elif transform.kind == "reused":
                 outputs = outputs + [inputs[transform.source]] * 2
+            elif transform.kind == "again":
+                outputs = outputs * 2
         return inputs
 
     def output_name(self, index: int) -> str | None:

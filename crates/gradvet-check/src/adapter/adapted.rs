@@ -114,7 +114,10 @@ impl<'a, A: Adapter> Adapted<'a, A> {
         };
         let plain = matches!(
             last,
-            Transform::Shared { .. } | Transform::Reused { .. } | Transform::Echoed
+            Transform::Shared { .. }
+                | Transform::Reused { .. }
+                | Transform::Again { .. }
+                | Transform::Echoed
         );
         let f = |inputs: &[A::Tensor]| self.apply(inner, inputs, nested || !plain);
         let adapter = &self.adapter;
@@ -145,6 +148,11 @@ impl<'a, A: Adapter> Adapted<'a, A> {
                 let mut outputs = f(inputs)?;
                 outputs.extend([before, adapter.square(&inputs[*input])?]);
                 Ok(outputs)
+            }
+            Transform::Again { input } => {
+                let mut others = inputs.to_vec();
+                others[*input] = adapter.square(&inputs[*input])?;
+                Ok([f(inputs)?, f(&others)?].concat())
             }
             Transform::Echoed => Ok([&f(inputs)?, inputs].concat()),
         }

@@ -60,6 +60,7 @@ fn complaint(request: &Request<'_>, claim: Claim) -> String {
         Claim::Untracked => "differs from the one without gradient tracking",
         Claim::Contiguous => "changes with the layout of the inputs",
         Claim::Loop => "differs from a loop over the batch",
+        Claim::Additive => "is less than the sum of the gradients for the parts of its cotangent",
         Claim::Accumulated => "is not twice that of one backward pass",
         _ => "differs from one run to the next",
     };

@@ -1,12 +1,15 @@
 //! The checks that judge derivatives: `reverse`, `forward`, `second-order` and `third-order`.
 
+use super::accumulation::SHORTEST;
 use super::derivative::Effort;
-use super::judgement::Judgement;
+use super::glance::glimpse;
+use super::judgement::{Fault, Judgement};
 use super::plan::Plan;
-use super::recipe::{Fill, Recipe, Step, differentiate};
+use super::recipe::{Fill, REVERSE, Recipe, Step, differentiate};
 use super::tally::{Checked, Tally, merge};
 use crate::eval::Call;
-use crate::model::{Check, Claim, Mode, Verdict, nesting_name};
+use crate::explore::{Explored, has_uniform_line};
+use crate::model::{Array, Check, Claim, Mode, Structure, Verdict, nesting_name};
 
 const MODES: [Mode; 2] = [Mode::Reverse, Mode::Forward];
 /// After a fault in one input's derivative, the search goes on in the others, this many times.
@@ -24,6 +27,7 @@ struct Search<'a> {
 }
 
 /// One thing to try in every search.
+#[derive(Clone)]
 struct Visit<'p, 'a> {
     base: &'p Call<'a>,
     /// Steps before the nesting.
@@ -32,6 +36,40 @@ struct Visit<'p, 'a> {
     effort: Effort,
     /// Its number among the explored ones; none for the given input.
     number: Option<usize>,
+    circumstance: Option<(String, String)>,
+}
+
+impl<'p, 'a> Visit<'p, 'a> {
+    fn new(base: &'p Call<'a>, effort: Effort, number: Option<usize>) -> Self {
+        Self {
+            base,
+            graph: Vec::new(),
+            fill: Fill::Random,
+            effort,
+            number,
+            circumstance: None,
+        }
+    }
+
+    fn of(point: &'p Explored<'a>) -> Self {
+        Self {
+            circumstance: point.circumstance.clone(),
+            ..Self::new(&point.call, Effort::Explored(point.scaling, None), None)
+        }
+    }
+
+    /// The input in which `fault` lies, if rounding may have swallowed it at a point that exploring
+    /// made. A row of logits that is masked wholly with `-1e9` gives an even softmax, which is
+    /// constant in floating point and not in exact arithmetic.
+    fn swallowed(&self, fault: &Fault) -> Option<usize> {
+        let (entry, (output, at)) = (fault.finding.entry.as_ref()?, fault.output?);
+        let is_flat = entry.got.is_finite() && entry.expected.abs() <= entry.uncertainty;
+        let is_cleared = |it: &Array| fault.finding.order() == 1 && it.values()[at] == 0.0;
+        let is_masked = self.number.is_some() && has_uniform_line(&self.base.inputs);
+        let is_swallowed =
+            is_flat && is_masked && !self.base.outputs.get(output).is_some_and(is_cleared);
+        Some(fault.input?.0).filter(|&it| is_swallowed && it < self.base.inputs.len())
+    }
 }
 
 /// The results of `reverse` and `forward`, or of those among `checks`.
@@ -117,13 +155,7 @@ fn search<'a>(
         over: false,
     };
     let mut searches: Vec<Search<'a>> = modes.map(start).collect();
-    let at = |base, effort, number| Visit {
-        base,
-        graph: Vec::new(),
-        fill: Fill::Random,
-        effort,
-        number,
-    };
+    let at = Visit::new;
     visit(
         plan,
         inner,
@@ -150,29 +182,94 @@ fn search<'a>(
                 );
             }
         }
-        let points = plan
-            .explored()
-            .iter()
-            .map(|it| at(&it.call, Effort::Explored(it.scaling, None), None));
+        let points = plan.explored().iter().map(Visit::of);
         let graphs = plan.share().of(graphs(plan, inner.len() + 1));
         let graphs = graphs.map(|(graph, fill)| Visit {
             graph,
             fill,
             ..at(plan.small(), Effort::QUICK, None)
         });
-        for (number, point) in points.chain(graphs).enumerate() {
-            visit(
-                plan,
-                inner,
-                &mut searches,
-                &Visit {
-                    number: Some(number),
-                    ..point
-                },
-            );
-        }
+        tour(plan, inner, &mut searches, points.chain(graphs));
+    }
+    if let Some(first) = searches.first_mut().filter(|_| inner.is_empty()) {
+        search_as_kernel(plan, first);
     }
     searches.into_iter().map(|it| it.tally.finish()).collect()
+}
+
+/// Visits explored `points` in turn.
+fn tour<'p, 'a: 'p>(
+    plan: &Plan<'a>,
+    inner: &[Mode],
+    searches: &mut [Search<'a>],
+    points: impl Iterator<Item = Visit<'p, 'a>>,
+) {
+    for (number, point) in points.enumerate() {
+        let number = Some(number);
+        visit(plan, inner, searches, &Visit { number, ..point });
+    }
+}
+
+/// Tries what breaks hand-written kernels: corner cases, a second call, sizes around blocks, and
+/// long sums. Only one mode gets these, which is reverse mode unless that was left out.
+fn search_as_kernel<'a>(plan: &Plan<'a>, search: &mut Search<'a>) {
+    if !plan.explores_kernels() {
+        return;
+    }
+    if !search.over {
+        let (corners, small) = (plan.corners(), plan.small());
+        let base = plan.ordinary().map_or(small, |it| &it.call);
+        let is_free = |at: &&usize| base.inputs[**at].structure == Structure::Free;
+        let again = base.wrt.iter().find(is_free).map(|&at| Visit {
+            graph: vec![Step::Again(at)],
+            ..Visit::new(base, Effort::QUICK, None)
+        });
+        let visits = corners.iter().map(Visit::of).chain(again);
+        tour(plan, &[], std::slice::from_mut(search), visits);
+        climb(plan, search);
+    }
+    let session = plan.given.view.session;
+    if search.over || search.mode == Mode::Forward || session.follows_reference {
+        return;
+    }
+    let recipe = Recipe {
+        fill: Fill::Ones,
+        ..Recipe::new(Claim::Additive, [REVERSE])
+    };
+    let longest = plan
+        .ladders()
+        .iter()
+        .filter_map(|it| Some(&it.last()?.call));
+    let is_long = |it: &&Call<'_>| it.results().any(|y| y.len() > SHORTEST);
+    for base in [&plan.given].into_iter().chain(longest).filter(is_long) {
+        if let Judgement::Fault(fault) = plan.judge(&recipe, base) {
+            return search.tally.file(fault, &recipe, base);
+        }
+    }
+}
+
+/// Visits the sizes around blocks. Where values are noisy or full of kinks, each size is costly and
+/// shows little, so only a few are tried once that has happened.
+fn climb<'a>(plan: &Plan<'a>, search: &mut Search<'a>) {
+    /// A size is costly if it takes more calls than this and shows no fault.
+    const COSTLY: u64 = 200;
+    /// After so many costly ones, only the few sizes are tried, and then none.
+    const PATIENCE: [usize; 2] = [2, 5];
+    let (session, rng) = (plan.given.view.session, &mut plan.rng("glimpses"));
+    let mut costly = 0;
+    for (number, size) in plan.ladders().iter().flatten().enumerate() {
+        if search.over || costly >= PATIENCE[usize::from(size.is_essential)] {
+            continue;
+        }
+        if glimpse(&plan.profile, &size.call, search.mode, rng) {
+            search.tally.count(&Judgement::agreed());
+            continue;
+        }
+        let (before, held) = (session.calls(), search.held.len());
+        let point = Visit::new(&size.call, Effort::QUICK, Some(number));
+        visit(plan, &[], std::slice::from_mut(search), &point);
+        costly += usize::from(session.calls() - before > COSTLY && search.held.len() == held);
+    }
 }
 
 /// Other ways for the function to sit in a graph.
@@ -260,9 +357,18 @@ fn visit<'a>(plan: &Plan<'a>, inner: &[Mode], searches: &mut [Search<'a>], visit
             rng,
         );
         for (search, judgement) in group.iter_mut().zip(judgements) {
+            if let Judgement::Fault(fault) = &judgement
+                && let Some(input) = visit.swallowed(fault)
+            {
+                let mut others = visit.clone();
+                others.graph.insert(0, Step::Hold(vec![input]));
+                self::visit(plan, inner, std::slice::from_mut(*search), &others);
+                continue;
+            }
             let steps = [&steps[..], &[Step::Derive(search.mode)]].concat();
             let recipe = Recipe {
                 fill: visit.fill.clone(),
+                circumstance: visit.circumstance.clone(),
                 ..Recipe::new(Claim::Differences, steps)
             };
             search.conclude(plan, &recipe, visit, judgement);

@@ -1,12 +1,13 @@
-//! The cheapest evidence that a `gradcheck` holds: plain central differences at the caller's step,
-//! along a few random directions. It needs no error model, since it can only confirm. Noise and
-//! kinks widen the gaps, and the call is then left to the full judge.
+//! The cheapest evidence that a derivative is right: plain central differences along a few random
+//! directions. It needs no error model, since it can only confirm. Noise and kinks widen the gaps,
+//! and the call is then left to the full judge.
 
 use super::plan::Plan;
-use crate::model::{DType, GradcheckOptions, Mode, Rng, binade};
-use crate::numerics::Sum;
+use crate::eval::Call;
+use crate::model::{Array, DType, GradcheckOptions, Mode, Rng, binade};
+use crate::numerics::{Sum, typical};
 use crate::oracle::tolerance::margin;
-use crate::oracle::{Point, Projection, Scaling, dot, random_direction};
+use crate::oracle::{Point, Profile, Projection, Scaling, dot, random_direction};
 
 const MOST_DRAWS: usize = 8;
 /// No element of a direction is shorter than this.
@@ -47,4 +48,44 @@ fn gap(point: &Point<'_>, mode: Mode, options: &GradcheckOptions, rng: &mut Rng)
     at(options.eps)
         .filter(is_small)
         .or_else(|| at(options.eps / SHORTER))
+}
+
+/// Whether one projection at `call` agrees so closely that a single wrong element would have shown.
+/// It takes three calls, which makes a hundred sizes affordable.
+pub(super) fn glimpse<'a>(
+    profile: &Profile<'_>,
+    call: &Call<'a>,
+    mode: Mode,
+    rng: &mut Rng,
+) -> bool {
+    /// The largest gap that confirms, as a share of one usual term, however many terms there are.
+    const SHARE: f64 = 1.0 / 32.0;
+    let point = Point::as_given(profile, call);
+    if point.format.coarser(profile.working()).is_half() || call.view.session.follows_reference {
+        return false;
+    }
+    let direction = random_direction(&point, Scaling::Typical, |_| true, rng);
+    let weights = point.random_weights(rng);
+    let of = Projection::new(mode, &direction, &weights);
+    let Ok(got) = point.derivative(mode, of.seed()) else {
+        return false;
+    };
+    let products = |(part, got): (&Vec<f64>, &Array)| -> Vec<f64> {
+        part.iter()
+            .zip(&*got.values())
+            .map(|(a, b)| a * b)
+            .collect()
+    };
+    let terms: Vec<Vec<f64>> = of.other().iter().zip(&got).map(products).collect();
+    // An input whose gradient is zero gives no measure, and is for the full judge.
+    let usual = terms.iter().map(|it| typical(it)).fold(f64::MAX, f64::min);
+    // At the step ε^⅓, truncation and rounding are each about ε^⅔ of a term.
+    let (step, count) = (
+        point.format.epsilon().cbrt(),
+        terms.iter().flatten().count(),
+    );
+    let allowed = usual * SHARE.min(step * step * (count as f64).sqrt() / SHARE);
+    let analytic: f64 = terms.iter().flatten().sum();
+    let expected = point.central_difference(of, binade(step));
+    expected.is_some_and(|it| (analytic - it).abs() < allowed)
 }

@@ -32,12 +32,10 @@ pub(crate) fn value<'a>(plan: &Plan<'a>) -> Option<Checked<'a>> {
     if session.reference.is_some() && !session.follows_reference {
         let recipe = Recipe::new(Claim::Reference, []);
         plan.test(&mut tally, &recipe, &plan.given);
-        for point in plan
-            .explored()
-            .iter()
-            .filter(|point| trusts_reference(plan, &point.call))
-        {
-            plan.test(&mut tally, &recipe, &point.call);
+        let sizes = plan.ladders().iter().flatten().map(|it| &it.call);
+        let points = plan.explored().iter().map(|it| &it.call).chain(sizes);
+        for point in points.filter(|it| trusts_reference(plan, it)) {
+            plan.test(&mut tally, &recipe, point);
         }
     }
     tally.finish_if_tested()

@@ -1,6 +1,7 @@
 //! Which claims each check makes, and at which points. A check finds faults and gives a verdict;
 //! making a fault small and explaining it come afterwards.
 
+mod accumulation;
 mod agreement;
 mod batching;
 mod derivative;

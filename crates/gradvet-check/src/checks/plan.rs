@@ -5,8 +5,8 @@ use super::judgement::Judgement;
 use super::recipe::Recipe;
 use super::tally::Tally;
 use crate::eval::Call;
-use crate::explore::{Explored, Explorer, Share};
-use crate::model::{Finding, Options, Rng, Verdict};
+use crate::explore::{Blocks, Explored, Explorer, Resized, Share, corners};
+use crate::model::{Audience, DType, Finding, Options, Rng, Verdict};
 use crate::oracle::Profile;
 use std::cell::OnceCell;
 
@@ -18,6 +18,7 @@ pub(crate) struct Plan<'a> {
     small: OnceCell<Call<'a>>,
     ordinary: OnceCell<Option<Explored<'a>>>,
     explored: OnceCell<Vec<Explored<'a>>>,
+    ladders: OnceCell<Vec<Vec<Resized<'a>>>>,
 }
 
 impl<'a> Plan<'a> {
@@ -30,6 +31,7 @@ impl<'a> Plan<'a> {
             small: OnceCell::new(),
             ordinary: OnceCell::new(),
             explored: OnceCell::new(),
+            ladders: OnceCell::new(),
         }
     }
 
@@ -72,15 +74,46 @@ impl<'a> Plan<'a> {
             ..
         } = self.options;
         self.explored.get_or_init(|| match explore {
-            true => self.explorer.points(
-                self.small(),
-                self.profile.working(),
-                thorough,
-                self.share(),
-                seed,
-            ),
+            true => self
+                .explorer
+                .points(self.small(), self.range(), thorough, self.share(), seed),
             false => Vec::new(),
         })
+    }
+
+    /// The format whose range explored values keep to. A function that works in f16 has only that.
+    fn range(&self) -> DType {
+        match self.profile.working() {
+            DType::F16 => DType::F16,
+            _ => self.given.request().input_format(),
+        }
+    }
+
+    /// Whether the inputs that break kernels are tried. Of a catalog entry's many samples, only the
+    /// first gets them, in a thorough run.
+    pub fn explores_kernels(&self) -> bool {
+        let is_chosen = self.options.thorough && self.share().index == 0;
+        self.options.explore && (is_chosen || self.options.audience != Audience::Catalog)
+    }
+
+    /// For each axis, the points at which it has sizes around a kernel's blocks.
+    pub(super) fn ladders(&self) -> &[Vec<Resized<'a>>] {
+        let blocks = || Blocks {
+            explorer: &self.explorer,
+            given: &self.given,
+            small: self.small(),
+            format: self.range(),
+            compiles: self.options.compiles_each_shape && !self.options.thorough,
+        };
+        self.ladders.get_or_init(|| match self.explores_kernels() {
+            true => blocks().points(&mut self.rng("ladders")),
+            false => Vec::new(),
+        })
+    }
+
+    pub(super) fn corners(&self) -> Vec<Explored<'a>> {
+        let (survives, rng) = (self.options.survives_crashes, &mut self.rng("corners"));
+        corners(&self.explorer, self.small(), self.range(), survives, rng)
     }
 
     /// Follows `recipe` at `base`, with the effort of an explored point.

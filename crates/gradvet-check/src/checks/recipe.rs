@@ -2,7 +2,7 @@
 
 use super::derivative::{Effort, Examination};
 use super::judgement::Judgement;
-use super::{agreement, intended, purity};
+use super::{accumulation, agreement, intended, purity};
 use crate::eval::{Call, Request};
 use crate::model::{
     Array, Backward, Buffer, CallError, Claim, Input, Layout, Mode, Rng, Structure, Transform,
@@ -35,6 +35,8 @@ pub(crate) enum Step {
         to: usize,
     },
     Reuse(usize),
+    /// A second call, with another value of this input.
+    Again(usize),
     /// These inputs need no derivative.
     Hold(Vec<usize>),
     /// Only this output gets a cotangent.
@@ -63,6 +65,8 @@ pub(crate) struct Recipe {
     /// For [`Claim::Differences`], the last one is the [`Step::Derive`] that is judged.
     pub steps: Vec<Step>,
     pub fill: Fill,
+    /// The [circumstance](crate::explore::Explored) of the point at which it first showed a fault.
+    pub circumstance: Option<(String, String)>,
 }
 
 /// A call in the making. It is made only when a step needs its outputs.
@@ -319,6 +323,7 @@ impl<'a> Draft<'a> {
                 self.push(Transform::Shared { from, to });
             }
             &Step::Reuse(input) => self.push(Transform::Reused { input }),
+            &Step::Again(input) => self.push(Transform::Again { input }),
             Step::Hold(held) => held
                 .iter()
                 .for_each(|&at| inputs[at].differentiable = false),
@@ -412,6 +417,7 @@ pub(super) fn keeps(
 ) -> Judgement {
     match claim {
         Claim::Unchanged => purity::unchanged(request),
+        Claim::Additive => accumulation::additive(request),
         Claim::Repeatable => purity::repeatable(profile, request, rng),
         _ => agreement::compare(profile, request, claim, rng)
             .err()
@@ -425,6 +431,7 @@ impl Recipe {
             claim,
             steps: steps.into(),
             fill: Fill::Random,
+            circumstance: None,
         }
     }
 

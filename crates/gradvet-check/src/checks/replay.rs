@@ -37,7 +37,7 @@ fn validate(finding: &Finding, arity: usize) -> Result<(), Error> {
             | Transform::Tracked { wrt } => wrt.iter().all(floating),
             Transform::Vmap { axes } => axes.len() == count,
             Transform::Shared { from, to } => floating(from) && floating(to),
-            Transform::Reused { input } => floating(input),
+            Transform::Reused { input } | Transform::Again { input } => floating(input),
             Transform::Echoed => true,
         };
         if !fits {

@@ -1,7 +1,7 @@
 //! The experiments that tell one cause from another.
 
 use super::patterns::{self, Block, Diagnosis};
-use super::{circumstances, intent, relevance};
+use super::{circumstances, intent, relevance, sizes};
 use crate::checks::{Effort, Fault, Judgement, Plan, Recipe, Step, request_of};
 use crate::eval::{Call, Request, Session, View};
 use crate::model::{
@@ -11,7 +11,7 @@ use crate::model::{
 use crate::oracle::Profile;
 
 /// The calls that one diagnosis may take.
-const CALLS: u64 = 1_500;
+pub(super) const CALLS: u64 = 1_500;
 
 fn same_results(request: &Request<'_>, first: &[Array], second: &[Array]) -> Option<Vec<Array>> {
     let (first, second) = (
@@ -35,23 +35,30 @@ fn ignored_seed(
         Mode::Forward => call.varying.binary_search(&fault.output?.0).ok()?,
     };
     let (own, seeds) = request.inputs.split_at(call.inputs.len());
-    let mut result = || {
-        let reseed = |seed: &Input| seed.mapped(|_, _| rng.signed()).array;
-        let point = [arrays(own), seeds.iter().map(reseed).collect()].concat();
-        request.view.eval(&point).ok()?.into_iter().nth(part)
+    // The result for fresh seeds, whose first element is `first` if there is one.
+    let mut result = |first: Option<f64>| {
+        let mut fresh = |at, _| first.filter(|_| at == 0).unwrap_or_else(|| rng.signed());
+        let seeds = seeds.iter().map(|seed| seed.mapped(&mut fresh).array);
+        let point = [arrays(own), seeds.collect()].concat();
+        let got = request.view.eval(&point).ok()?.into_iter().nth(part);
+        got.filter(|it| it.values().iter().any(|&value| value != 0.0))
     };
-    let (first, second) = (result()?, result()?);
-    let seed = if mode == Mode::Reverse {
-        "cotangent"
-    } else {
-        "tangent"
-    };
-    (first.same_values(&second) && first.values().iter().any(|&value| value != 0.0)).then(|| {
-        (
-            Cause::IgnoredCotangent,
-            format!("The result is the same for every {seed}: multiply by the incoming {seed}."),
+    let seed = mode.pick("cotangent", "tangent");
+    let mut stays = |first| Some(result(first)?.same_values(&result(first)?));
+    let is_spread = |it: &Array| it.values().iter().filter(|it| **it != 0.0).count() > 1;
+    let text = if stays(None)? {
+        format!("The result is the same for every {seed}: multiply by the incoming {seed}.")
+    } else if seeds.iter().any(|it| it.array.len() > 1)
+        && stays(Some(1.0))?
+        && is_spread(&result(None)?)
+    {
+        format!(
+            "Only the first element of the {seed} is used: it is not one number, as that of a sum is."
         )
-    })
+    } else {
+        return None;
+    };
+    Some((Cause::IgnoredCotangent, text))
 }
 
 /// The result is what the inputs' memory gives when it is read in order.
@@ -166,6 +173,7 @@ fn fails_too(
     let general = |step: &Step| match step {
         Step::Share { .. } | Step::Hold(_) | Step::OnlyOutput(_) => None,
         Step::Reuse(_) => Some(Step::Reuse(0)),
+        Step::Again(_) => Some(Step::Again(0)),
         Step::Arrange(_, layout) => Some(Step::Arrange(vec![0], *layout)),
         &Step::Map { size, .. } => Some(Step::Map {
             axes: vec![Some(0)],
@@ -218,6 +226,9 @@ fn cause(plan: &Plan<'_>, recipe: &Recipe, fault: &mut Fault, rng: &mut Rng) -> 
             if fault.finding.cause == Some(Cause::InvalidSubgradient) {
                 let text = "Any choice between the slopes on either side is right here, but tied elements must share the gradient and not each get all of it.";
                 Some((Cause::InvalidSubgradient, text.to_owned()))
+            } else if recipe.steps.iter().any(|it| matches!(it, Step::Again(_))) {
+                let text = "The gradient is right until the function is called again before the backward pass: look for state that the calls share, such as a global or a reused buffer.";
+                Some((Cause::SharedState, text.to_owned()))
             } else if request.view.transforms.iter().any(shared) {
                 let text = "The gradient is right until a tensor is used twice: look for an assignment that should add.";
                 Some((Cause::Overwriting, text.to_owned()))
@@ -244,7 +255,14 @@ pub(crate) fn diagnose(
     let found = session
         .within(CALLS, elements, || cause(plan, recipe, fault, rng))
         .flatten();
-    fault.finding.cause = found.as_ref().map(|(cause, _)| *cause);
+    if recipe.claim != Claim::Additive {
+        fault.finding.cause = found.as_ref().map(|(cause, _)| *cause);
+    }
+    // Only shrinking shows that a size matters.
+    let has_shrunk = plan.explores_kernels() && plan.options.shrinks();
+    let sizes = || has_shrunk.then(|| sizes::advice(plan, recipe, fault, rng))?;
+    let sizes = session.within(CALLS, elements, sizes).flatten();
+    fault.finding.advice.extend(sizes);
     fault.finding.advice.extend(found.map(|(_, text)| text));
     let more = circumstances::advice(plan, recipe, fault, through_gradcheck, rng);
     fault.finding.advice.extend(more);

@@ -75,6 +75,13 @@ pub(super) fn advice(
     {
         advice.push("It shows when the other outputs get no cotangent.".to_owned());
     }
+    advice.extend(recipe.circumstance.iter().map(|(name, what)| {
+        let hold = match plan.options.audience {
+            Audience::Python => format!("pass domain={{\"{name}\": \"fixed\"}}"),
+            _ => format!("use Options::domain(\"{name}\", Structure::Fixed)"),
+        };
+        format!("It showed where {name} has {what}. If it never has, {hold}.")
+    }));
     advice
 }
 

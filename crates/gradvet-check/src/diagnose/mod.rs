@@ -3,7 +3,10 @@
 mod causes;
 mod circumstances;
 mod intent;
+mod map;
 mod patterns;
 mod relevance;
+mod sizes;
 
 pub(crate) use causes::diagnose;
+pub(crate) use map::error_map;

@@ -6,6 +6,7 @@ use crate::model::{
     differentiable, same_shapes,
 };
 use std::collections::HashSet;
+use std::time::{Duration, Instant};
 
 /// A call that has not been made.
 #[derive(Clone)]
@@ -38,10 +39,13 @@ impl<'a> Request<'a> {
         if view.transforms.is_empty() && session.output_count.get() == 0 {
             session.output_count.set(outputs.len());
         }
+        let count = session.output_count.get();
+        let is_again = |it: &Transform| matches!(it, Transform::Again { .. });
+        let calls = 1 + usize::from(view.transforms.iter().any(is_again));
         let declared_constant = |at| {
             view.order() == 0
-                && at < session.output_count.get()
-                && session.function.is_constant_output(at)
+                && at < calls * count
+                && session.function.is_constant_output(at % count)
         };
         let varying = (0..outputs.len())
             .filter(|&at| outputs[at].dtype().is_differentiable() && !declared_constant(at))
@@ -117,6 +121,22 @@ impl<'a> Call<'a> {
             view: self.view.clone(),
             inputs: self.inputs.clone(),
         }
+    }
+
+    /// How long the call takes. One that takes longer than `quick` is timed again, since the machine
+    /// may have been busy.
+    pub fn duration(&self, quick: Duration) -> Duration {
+        const TIMINGS: usize = 3;
+        let mut least = Duration::MAX;
+        for _ in 0..TIMINGS {
+            let start = Instant::now();
+            let _ = self.request().eval();
+            least = least.min(start.elapsed());
+            if least <= quick {
+                break;
+            }
+        }
+        least
     }
 
     /// `point`, in the dtypes that this call's inputs have.

@@ -75,6 +75,11 @@ impl<'a> Session<'a> {
         self.stop.get()
     }
 
+    /// How many calls have been made.
+    pub fn calls(&self) -> u64 {
+        self.calls.get()
+    }
+
     /// Whether calls are being refused. What was concluded meanwhile rests on nothing.
     pub fn is_spent(&self) -> bool {
         self.stop().is_some() || self.work.get() > self.most_work.get()

@@ -79,6 +79,9 @@ impl<'a> View<'a> {
                 let when = if index == own { "before" } else { "after" };
                 format!("({0}*{0} {when})", inputs[input].name)
             }
+            Some(Transform::Again { .. }) if index >= own => {
+                format!("({} again)", self.inner().output_name(inputs, index - own))
+            }
             Some(_) => self.inner().output_name(inputs, index),
         }
     }

@@ -1,10 +1,11 @@
 //! Makes the explored points from the given one, and calls the function on them.
 
+use super::masks;
 use super::moves::Move;
 use super::sizes::{self, Axis, resized};
 use super::values;
 use crate::eval::{Call, Request, Session, View};
-use crate::model::{DType, Input, Rng, arrays, coarsest, element_count};
+use crate::model::{DType, Input, Rng, arrays, element_count};
 use crate::oracle::Scaling;
 
 /// Inputs with more elements than this are cut down before exploring, if the function allows.
@@ -18,6 +19,18 @@ const ELEMENTS_AN_INPUT: usize = 4_000;
 pub(crate) struct Explored<'a> {
     pub call: Call<'a>,
     pub scaling: Scaling,
+    /// An input and what it has there, if its user may know that it never has that.
+    pub circumstance: Option<(String, String)>,
+}
+
+impl<'a> Explored<'a> {
+    pub(super) fn at(call: Call<'a>) -> Self {
+        Self {
+            call,
+            scaling: Scaling::Typical,
+            circumstance: None,
+        }
+    }
 }
 
 /// Explores around one given call.
@@ -76,9 +89,11 @@ impl<'a> Explorer<'a> {
                 .any(takes)
     }
 
-    /// `given`, with its sizes cut down as far as exploring needs and the function allows.
+    /// `given`, with its sizes cut down as far as exploring needs and the function allows. An
+    /// additive mask is a constant there, so that it stays a mask.
     pub fn small(&self, given: &Call<'a>, rng: &mut Rng) -> Call<'a> {
-        let mut small = given.clone();
+        let held = masks::held(&given.inputs).and_then(|point| self.visit(point));
+        let mut small = held.unwrap_or_else(|| given.clone());
         for (axes, size) in sizes::cuts(&given.inputs) {
             if element_count(&small.inputs) > SMALL {
                 let cut = |size| {
@@ -101,20 +116,15 @@ impl<'a> Explorer<'a> {
         self.make(&values::ordinary(&base.inputs), rng)
     }
 
-    /// This share of the points around `base`. A function that is `working` in f16 has only its range.
+    /// This share of the points around `base`, whose values keep to the range of `format`.
     pub fn points(
         &self,
         base: &Call<'a>,
-        working: DType,
+        format: DType,
         thorough: bool,
         share: Share,
         seed: u64,
     ) -> Vec<Explored<'a>> {
-        let format = if working == DType::F16 {
-            DType::F16
-        } else {
-            coarsest(base.inputs.iter().map(|input| &input.array))
-        };
         let rounds = if thorough { 4 } else { 1 };
         let moves = (0..rounds).flat_map(|round| {
             values::moves(&base.inputs, format, round == 1)
@@ -135,14 +145,14 @@ impl<'a> Explorer<'a> {
             .collect()
     }
 
-    fn make(&self, step: &Move, rng: &mut Rng) -> Option<Explored<'a>> {
+    pub(super) fn make(&self, step: &Move, rng: &mut Rng) -> Option<Explored<'a>> {
         let call = step
             .candidates
             .iter()
             .find_map(|candidate| self.visit(candidate(rng)?))?;
         Some(Explored {
-            call,
             scaling: step.scaling,
+            ..Explored::at(call)
         })
     }
 }

@@ -26,7 +26,7 @@ impl Axis {
         point[self.input].array.shape()[self.axis]
     }
 
-    fn places_after(self, point: &[Input]) -> usize {
+    pub fn places_after(self, point: &[Input]) -> usize {
         point[self.input].array.shape().len() - 1 - self.axis
     }
 }
@@ -39,7 +39,7 @@ pub(crate) fn axes(point: &[Input]) -> Vec<Axis> {
 }
 
 /// The axes of each size, smallest size first.
-fn classes(point: &[Input]) -> Vec<Vec<Axis>> {
+pub(super) fn classes(point: &[Input]) -> Vec<Vec<Axis>> {
     let mut classes: BTreeMap<usize, Vec<Axis>> = BTreeMap::new();
     for axis in axes(point) {
         classes.entry(axis.size(point)).or_default().push(axis);
@@ -87,7 +87,8 @@ fn reindexed(input: &Input, old: usize, new: usize, freely: bool) -> Option<Inpu
     };
     let ranked = distinct.len() as i64 <= new;
     // The size itself is no index but an end, as in offsets into a packed batch.
-    if new == 0 || values.contains(&old) || !(freely || ranked || distinct.len() < values.len()) {
+    let is_locked = input.structure == Structure::Fixed || values.contains(&old);
+    if new == 0 || is_locked || !(freely || ranked || distinct.len() < values.len()) {
         return None;
     }
     let within = |&value: &i64| {
@@ -219,7 +220,7 @@ pub(crate) fn companions(point: &[Input], axis: Axis) -> Vec<Vec<Axis>> {
 
 /// The sets to grow with `axis`. Where its size may be a coincidence, because it is 1 or its input
 /// has it twice, the floating inputs are also grown without the others.
-fn growing(point: &[Input], axis: Axis) -> Vec<Vec<Axis>> {
+pub(super) fn growing(point: &[Input], axis: Axis) -> Vec<Vec<Axis>> {
     let mut sets = companions(point, axis);
     let class = sets[sets.len() - 1].clone();
     let twice = class

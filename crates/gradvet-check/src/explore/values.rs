@@ -22,6 +22,8 @@ struct Element {
     picked: bool,
     /// Whether it is in the picked element's row.
     in_picked_row: bool,
+    /// Whether it is in the picked element's column.
+    in_picked_column: bool,
 }
 
 impl Element {
@@ -68,6 +70,7 @@ fn apply(input: &Input, rule: &Rule, signs: Signs, salt: u64, rng: &mut Rng) -> 
             Signs::Positive => value.abs(),
             Signs::Negative => -value.abs(),
         };
+        let in_picked_column = element % row == picked % row;
         let (picked, in_picked_row) = (element == picked, element / row == picked / row);
         // Adding zero turns −0 into the 0 that people mean.
         rule(Element {
@@ -76,6 +79,7 @@ fn apply(input: &Input, rule: &Rule, signs: Signs, salt: u64, rng: &mut Rng) -> 
             shared_bits: mix(salt ^ at as u64),
             picked,
             in_picked_row,
+            in_picked_column,
         }) + 0.0
     })
 }
@@ -278,5 +282,33 @@ pub(super) fn moves(base: &[Input], format: DType, whole_range: bool) -> Vec<Mov
         mover.magnitudes(&magnitudes);
     }
     mover.rescalings(&magnitudes);
+    mover.moves
+}
+
+/// Columns of zeros, vectors along an axis, and the magnitudes between those of [`moves`], so that
+/// both sides of any threshold are seen.
+pub(super) fn corners(base: &[Input], format: DType) -> Vec<Move> {
+    let (mut mover, usual) = (Mover::new(base), magnitudes(format, false));
+    let only = |keeps: fn(Element) -> bool| move |it: Element| f64::from(keeps(it)) * it.value;
+    mover.each(&[Signs::Kept], only(|it| !it.in_picked_column));
+    mover.each(&[Signs::Kept], only(|it| it.in_picked_column));
+    for pair in usual.windows(2) {
+        let count = ((pair[1] / pair[0]).log(4.0).ceil() as i32).max(1);
+        for step in 1..count {
+            let between = pair[0] * (pair[1] / pair[0]).powf(f64::from(step) / f64::from(count));
+            mover.all(ANY, move |it| it.around(between));
+        }
+    }
+    mover.moves
+}
+
+/// Values that are all far below zero, and large ones of either sign.
+pub(super) fn extremes(base: &[Input], format: DType) -> Vec<Move> {
+    let (mut mover, usual) = (Mover::new(base), magnitudes(format, false));
+    let most = usual[usual.len() - 1];
+    let first = [Vec::from_iter(mover.free.first().copied())];
+    for (signs, size) in [(&[Signs::Negative][..], most), (ANY, most.min(100.0))] {
+        mover.add(&first, signs, Scaling::Typical, move |it| it.around(size));
+    }
     mover.moves
 }

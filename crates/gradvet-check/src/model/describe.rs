@@ -49,6 +49,7 @@ pub(crate) fn describe(transforms: &[Transform]) -> String {
             Transform::Tracked { .. } => " with gradient tracking",
             Transform::Shared { .. } => " with one tensor passed twice",
             Transform::Reused { .. } => " with an input that the graph also uses elsewhere",
+            Transform::Again { .. } => " of two calls in one graph",
             _ => return None,
         })
     };

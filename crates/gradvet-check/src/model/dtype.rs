@@ -200,6 +200,22 @@ struct Format {
     max: f64,
 }
 
+/// Whether `x` is the lowest number of a format, from which no step down can be taken.
+pub(crate) fn is_lowest(x: f64) -> bool {
+    x < -6e4 && FORMATS.iter().any(|it| x == -it.max_value())
+}
+
+/// Whether `x` is one of the numbers that people add to a logit to hide it.
+pub(crate) fn hides(x: f64) -> bool {
+    let power_of_ten = || -(10f64.powi((-x).log10().round() as i32));
+    x < -9e3
+        && (is_lowest(x)
+            || FORMATS.iter().any(|it| it.round(power_of_ten()) == x)
+            || x.is_infinite())
+}
+
+const FORMATS: [DType; 4] = [DType::F64, DType::F32, DType::F16, DType::BF16];
+
 /// The power of two at or below `|value|`; 0 for zero and subnormals.
 #[inline]
 pub(crate) fn binade(value: f64) -> f64 {

@@ -53,6 +53,19 @@ pub struct Finding {
     /// The inputs on which the wrong number does not depend. They are not printed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) idle_inputs: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) map: Option<ErrorMap>,
+}
+
+/// Where an input's gradient is wrong. The last axis gives the columns, and the others the rows.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct ErrorMap {
+    pub input: String,
+    pub shape: Vec<usize>,
+    /// The rows and columns that one mark stands for.
+    pub cell: [usize; 2],
+    /// A line for each row of cells, with `x` where the gradient is wrong and `.` elsewhere.
+    pub marks: Vec<String>,
 }
 
 /// What a finding's call should have given.
@@ -80,6 +93,8 @@ pub enum Claim {
     Repeatable,
     /// Twice what one backward pass gives.
     Accumulated,
+    /// The sum of what the parts of its cotangents give.
+    Additive,
     /// Something that only the message describes.
     #[default]
     #[serde(other)]
@@ -161,6 +176,10 @@ pub enum Cause {
     Library,
     /// The backward pass draws other random numbers than the forward pass did.
     OtherRandomNumbers,
+    /// One call's backward pass reads what a later call's forward pass left behind.
+    SharedState,
+    /// A long sum is kept in half precision, and stops growing.
+    NarrowAccumulator,
 }
 
 impl Finding {
@@ -187,6 +206,7 @@ impl Finding {
             location: None,
             at_given_input: false,
             idle_inputs: Vec::new(),
+            map: None,
         }
     }
 

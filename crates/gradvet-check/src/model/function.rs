@@ -85,6 +85,11 @@ pub enum Transform {
         /// The input `i` that the rest of the graph also uses.
         input: usize,
     },
+    /// `x → (f(x)…, f(x′)…)`, where `x′` has `xᵢ·xᵢ` in the place of `xᵢ`: two calls in one graph.
+    Again {
+        /// The input `i` that differs in the second call.
+        input: usize,
+    },
     /// `x → (y…, x…)`: the input tensors are read again after the call. Always the last transform.
     Echoed,
 }

@@ -37,7 +37,8 @@ pub use verdict::{Check, Verdict};
 
 pub(crate) use array::{coarsest, same_shapes};
 pub(crate) use describe::{describe, nesting_name};
-pub(crate) use dtype::binade;
+pub(crate) use dtype::{binade, hides, is_lowest};
+pub(crate) use finding::ErrorMap;
 pub(crate) use function::Mode;
 pub(crate) use input::{arrays, differentiable, element_count};
 pub(crate) use print::{Number, entry_name, unravel};

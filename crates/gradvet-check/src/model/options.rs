@@ -29,6 +29,8 @@ pub struct Options {
     pub(crate) require: Option<f64>,
     pub(crate) library_faults: LibraryFaults,
     pub(crate) audience: Audience,
+    pub(crate) survives_crashes: bool,
+    pub(crate) compiles_each_shape: bool,
 }
 
 /// Who reads the findings. Advice names the options that this reader has.
@@ -74,6 +76,8 @@ impl Default for Options {
             rtol: 0.0,
             require: None,
             library_faults: LibraryFaults::Fail,
+            survives_crashes: false,
+            compiles_each_shape: false,
             audience: Audience::default(),
         }
     }
@@ -160,6 +164,25 @@ impl Options {
     pub fn library_faults(mut self, handling: LibraryFaults) -> Self {
         self.library_faults = handling;
         self
+    }
+
+    /// Says that an index out of bounds does no harm, so that such integers may be tried.
+    #[doc(hidden)]
+    pub fn survives_crashes(mut self, survives: bool) -> Self {
+        self.survives_crashes = survives;
+        self
+    }
+
+    /// Says that the library compiles the function anew for each shape, so that few are tried.
+    #[doc(hidden)]
+    pub fn compiles_each_shape(mut self, compiles: bool) -> Self {
+        self.compiles_each_shape = compiles;
+        self
+    }
+
+    /// Whether faults are shrunk. A solver has another accuracy at every other input.
+    pub(crate) fn shrinks(&self) -> bool {
+        self.shrink && self.rtol == 0.0
     }
 
     /// An error unless the tolerances make sense.

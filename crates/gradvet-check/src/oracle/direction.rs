@@ -2,7 +2,7 @@
 
 use super::ordinary::{is_round, scale};
 use super::point::{Parts, Point, at_most_one};
-use crate::model::{Array, DType, Input, Mode, Rng, binade, mix, signed};
+use crate::model::{Array, DType, Input, Mode, Rng, binade, is_lowest, mix, signed};
 use std::collections::HashSet;
 
 /// The length on which each element of an input is moved.
@@ -43,7 +43,7 @@ fn direction(
         let (typical, (low, high)) = (scale(input), input.structure.bounds());
         let element = |(at, &x): (usize, &f64)| {
             let length = match scaling {
-                _ if !x.is_finite() => return 0.0,
+                _ if !x.is_finite() || (is_lowest(x) && !is_lowest(-typical)) => return 0.0,
                 Scaling::Relative if x != 0.0 => x.abs(),
                 Scaling::Unit => x.abs().max(1.0),
                 _ => x.abs().max(typical),

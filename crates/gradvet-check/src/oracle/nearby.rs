@@ -7,7 +7,7 @@
 use super::direction::parted;
 use super::kinks::{Smoothness, has_special_values, smoothness};
 use super::line::Line;
-use super::point::{Point, Projection};
+use super::point::{Point, Projection, support};
 use super::residual::{Refutation, Residual, Ruling, Unresolved};
 use super::slope::Slope;
 use crate::model::{Array, Rng};
@@ -137,6 +137,22 @@ impl<'a> Nearby<'_, 'a> {
             || (is_half && (drift.is_nan() || drift > self.gap / 4.0))
     }
 
+    /// Whether so many elements are within a few ulps of a moving one that the points nearby do not
+    /// put it in every place of their order.
+    fn is_crowded(&self) -> bool {
+        /// The chance that no point gives it one place among so many is 10⁻⁵.
+        const PLACES: usize = 4;
+        let point = self.line.point;
+        let values: Vec<_> = point.judged.moving().map(|it| it.array.values()).collect();
+        support(self.line.direction)
+            .take(FEW_ELEMENTS)
+            .any(|(part, at)| {
+                let (x, others) = (values[part][at], values[part].iter());
+                let reach = 4.0 * point.format.epsilon() * x.abs();
+                others.filter(|it| (*it - x).abs() <= reach).count() > PLACES
+            })
+    }
+
     /// Whether it may be a subgradient, though it lies outside the one-sided slopes of `window`.
     fn may_be_subgradient(&mut self, window: &Window) -> bool {
         /// How many smooth points a search starts from, and how often it halves the line through each.
@@ -152,7 +168,10 @@ impl<'a> Nearby<'_, 'a> {
         let sides = [window.slope - window.kink, window.slope + window.kink];
         let room = close + window.error;
         let lacks = |side: &f64| pieces.iter().all(|it| (it - side).abs() > room);
-        let is_reached = sides.iter().any(lacks) || pieces.iter().copied().any(reaches);
+        // The values of an order statistic stay level along an element in the middle of a tie.
+        let is_level = window.kink == 0.0 && window.slope.abs() <= window.error;
+        let is_unsampled = sides.iter().any(lacks) || (is_level && self.is_crowded());
+        let is_reached = is_unsampled || pieces.iter().copied().any(reaches);
         pieces.sort_by(f64::total_cmp);
         pieces.dedup_by(|high, low| *high - *low <= close);
         // Among many ties few points reach it. The half that climbs more holds the steepest piece.

@@ -1,6 +1,6 @@
 //! Points of ordinary magnitude, and points a few roundings from a given one.
 
-use crate::model::{Array, Input, Rng, arrays, mix, signed};
+use crate::model::{Array, Input, Rng, arrays, hides, mix, signed};
 use crate::numerics::{largest, typical};
 
 /// The arrays of `inputs`, with random elements of about the given magnitude and their old signs.
@@ -67,9 +67,13 @@ pub(super) fn way_to_ordinary(inputs: &[Input], rng: &mut Rng) -> impl Iterator<
     alone.chain(between).chain([ordinary(inputs, |_| 1.0, rng)])
 }
 
-/// The typical magnitude of an input; 1 if it is all zeros.
+/// The typical magnitude of an input; 1 if it is all zeros. What masks an element is no magnitude.
 pub(super) fn scale(input: &Input) -> f64 {
-    match typical(&input.array.values()) {
+    let mut values = input.array.values();
+    if values.iter().copied().any(hides) && !values.iter().copied().all(hides) {
+        values.to_mut().retain(|&x| !hides(x));
+    }
+    match typical(&values) {
         0.0 => 1.0,
         scale => scale,
     }

@@ -3,6 +3,7 @@
 mod block;
 mod coverage;
 mod draws;
+mod entries;
 mod examine;
 mod fault;
 mod locate;

@@ -2,6 +2,7 @@
 
 use super::block::{Block, FEW_OUTPUTS, Status};
 use super::draws::Kind;
+use super::entries;
 use super::screen::{Screen, Stop};
 use crate::checks::judgement::{Evidence, Judgement, Resolution};
 use crate::eval::Call;
@@ -54,6 +55,7 @@ impl Survey {
             survey.resolve_outputs(&mut screen, &all)?;
         }
         screen.search_kinks()?;
+        entries::search(&mut screen)?;
         survey.notes = screen.notes;
         Ok(survey)
     }

@@ -148,6 +148,11 @@ impl Subject {
                 let before = square();
                 [self.evaluate(inner, inputs), vec![before, square()]].concat()
             }
+            Transform::Again { input } => {
+                let mut others = inputs.to_vec();
+                others[*input] = inputs[*input] * inputs[*input];
+                [self.evaluate(inner, inputs), self.evaluate(inner, &others)].concat()
+            }
             Transform::Echoed => [self.evaluate(inner, inputs), inputs.to_vec()].concat(),
             unknown => panic!("the toy library lacks {unknown:?}"),
         }

@@ -1,0 +1,77 @@
+//! A long sum of terms with one sign, which stalls if it is kept in half precision.
+//!
+//! In bf16, 256 + 1 is 256. Random cotangents never show that, because their sums stay small. A
+//! gradient is linear in its cotangent, so it must be the sum of the gradients for some parts of the
+//! cotangent, which are shorter sums. That needs neither differences nor a wider dtype.
+
+use super::agreement::{Difference, fault};
+use super::judgement::Judgement;
+use crate::eval::Request;
+use crate::model::{Array, CallError, Cause, Claim, DType, Number, arrays, same_shapes};
+use crate::oracle::tolerance;
+
+/// A shorter cotangent gives no sum that could stall.
+pub(super) const SHORTEST: usize = 256;
+const PARTS: usize = 8;
+
+/// The part that an element belongs to. Multiples of the golden ratio split every axis evenly.
+fn part_of(place: usize) -> usize {
+    ((place as f64 * 0.618_033_988_749_895).fract() * PARTS as f64) as usize
+}
+
+/// The gradients for each part of the cotangents.
+fn in_parts(request: &Request<'_>) -> Result<Vec<Vec<Array>>, CallError> {
+    let for_part = |part: usize| {
+        let mut point = arrays(&request.inputs);
+        for seed in point.iter_mut().rev().take(request.view.seed_count()) {
+            let mut places = 0..;
+            *seed = seed.map(|it| it * f64::from(places.next().map(part_of) == Some(part)));
+        }
+        request.view.eval(&point)
+    };
+    (0..PARTS).map(for_part).collect()
+}
+
+/// Judges a request for a gradient.
+pub(super) fn additive(request: &Request<'_>) -> Judgement {
+    let (got, parts) = match request.eval().and_then(|got| Ok((got, in_parts(request)?))) {
+        Ok((got, parts)) if parts.iter().all(|it| same_shapes(it, &got)) => (got, parts),
+        Ok(_) => return Judgement::Outside,
+        Err(error) => return Judgement::of_refusal(error),
+    };
+    // The whole and the parts may each have been rounded as coarsely as any format rounds.
+    let room = 2.0 * tolerance::relative(DType::BF16);
+    for output in 0..got.len() {
+        let terms: Vec<_> = parts.iter().map(|it| it[output].values()).collect();
+        let sum = |at: usize| terms.iter().map(|it| it[at]).sum::<f64>();
+        let stalls = |(at, whole): (usize, &f64)| {
+            // Parts that differ, or a whole that is less than one of them, are rounding noise.
+            let shares = || terms.iter().map(|it| PARTS as f64 * it[at] / sum(at));
+            let reached = whole / sum(at);
+            shares().all(|it| (0.5..2.0).contains(&it))
+                && (0.5 / PARTS as f64..1.0 - room).contains(&reached)
+        };
+        let values = got[output].values();
+        let Some(at) = values.iter().enumerate().position(stalls) else {
+            continue;
+        };
+        let mut expected = got.clone();
+        let sums = (0..values.len()).map(sum).collect();
+        expected[output] = got[output].widened(DType::F64).with_values(sums);
+        let allowed = room * sum(at).abs();
+        let difference = Difference {
+            output,
+            at,
+            allowed,
+        };
+        let mut fault = fault(request, Claim::Additive, &difference, &got, &expected);
+        fault.finding.cause = Some(Cause::NarrowAccumulator);
+        fault.finding.advice.push(format!(
+            "The sum stalls at {}, as one that is kept in half precision does: accumulate in f32, \
+             and round once at the end.",
+            Number::short(values[at], 4)
+        ));
+        return Judgement::Fault(fault);
+    }
+    Judgement::agreed()
+}
