@@ -265,10 +265,10 @@ fn mutation(
     ))
 }
 
-fn pick<T: Copy>(rng: &mut Rng, items: &[T]) -> T {
+pub fn pick<T: Copy>(rng: &mut Rng, items: &[T]) -> T {
     items[rng.below(items.len())]
 }
 
-fn log_uniform(rng: &mut Rng, low: f64, high: f64) -> f64 {
+pub fn log_uniform(rng: &mut Rng, low: f64, high: f64) -> f64 {
     rng.uniform(low.ln(), high.ln()).exp()
 }

@@ -6,6 +6,7 @@
 
 mod case;
 mod draw;
+mod kernels;
 mod known_errors;
 mod mutation;
 mod operators;
@@ -38,20 +39,46 @@ fn assert_sound(seeds: Range<u64>) {
     );
 }
 
+fn assert_kernels_are_caught(seeds: Range<u64>) {
+    let table = kernels::run(seeds);
+    println!("{table}");
+    let total = table.total();
+    assert_eq!(total.false_alarms, 0, "right kernels have findings");
+    assert!(
+        100 * total.caught >= 99 * total.mutants,
+        "fewer than 99% of the mutants are caught"
+    );
+}
+
+fn wanted_seeds(default: &str) -> Range<u64> {
+    let text = env::var("MUTANT_SEEDS").unwrap_or_else(|_| default.to_owned());
+    let seeds = text
+        .split_once("..")
+        .and_then(|(first, end)| Some(first.parse().ok()?..end.parse().ok()?))
+        .filter(|seeds: &Range<u64>| !seeds.is_empty());
+    seeds.unwrap_or_else(|| {
+        panic!("MUTANT_SEEDS is `{text}`, but must be first..end with first < end, such as 0..1000")
+    })
+}
+
 #[test]
 fn no_mistake_on_a_slice_of_seeds() {
     assert_sound(0..400);
 }
 
 #[test]
+fn a_slice_of_kernels_is_caught() {
+    assert_kernels_are_caught(0..48);
+}
+
+#[test]
 #[ignore = "takes minutes: run scripts/mutants"]
 fn long_run() {
-    let text = env::var("MUTANT_SEEDS").unwrap_or_else(|_| "0..20000".to_owned());
-    let seeds = text
-        .split_once("..")
-        .and_then(|(first, end)| Some(first.parse().ok()?..end.parse().ok()?))
-        .filter(|seeds: &Range<u64>| !seeds.is_empty());
-    assert_sound(seeds.unwrap_or_else(|| {
-        panic!("MUTANT_SEEDS is `{text}`, but must be first..end with first < end, such as 0..1000")
-    }));
+    assert_sound(wanted_seeds("0..20000"));
+}
+
+#[test]
+#[ignore = "takes minutes: run scripts/mutants --kernels"]
+fn long_run_of_kernels() {
+    assert_kernels_are_caught(wanted_seeds("0..5000"));
 }

@@ -28,6 +28,11 @@ pub fn run(seeds: Range<u64>, verbose: bool) -> Table {
         }
         Ok(Record::new(&case, &pair))
     };
+    Table(on_every_core(seeds, one))
+}
+
+/// The result of `one` for each of `seeds`, in any order.
+pub fn on_every_core<T: Send>(seeds: Range<u64>, one: impl Fn(u64) -> Result<T> + Sync) -> Vec<T> {
     let next = AtomicU64::new(seeds.start);
     let work = || -> Vec<_> {
         std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed))
@@ -41,7 +46,7 @@ pub fn run(seeds: Range<u64>, verbose: bool) -> Table {
         let cores = thread::available_parallelism().map_or(1, usize::from);
         let workers: Vec<_> = (0..cores).map(|_| scope.spawn(work)).collect();
         let records = workers.into_iter().map(|worker| worker.join().unwrap());
-        Table(records.flatten().collect())
+        records.flatten().collect()
     })
 }
 
