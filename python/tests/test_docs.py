@@ -10,7 +10,16 @@ DOCS = Path(__file__).parents[2] / "docs"
 
 
 @pytest.mark.parametrize(
-    "page", ["pytorch.md", "jax.md", "running.md", "gradcheck.md", "models.md", "right-code.md"]
+    "page",
+    [
+        "pytorch.md",
+        "jax.md",
+        "running.md",
+        "gradcheck.md",
+        "models.md",
+        "right-code.md",
+        "kernels.md",
+    ],
 )
 def test_the_examples_run(page, tmp_path):
     examples = re.findall(r"^```python\n(.*?)^```", (DOCS / page).read_text(), re.M | re.S)

@@ -10,7 +10,7 @@ import pytest
 import torch
 
 import gradvet
-from pinned import pinned_jax
+from pinned import pinned_jax, pinned_torch
 
 
 def normal(*shape):
@@ -109,3 +109,23 @@ def test_gradient_of_digamma_far_below_zero(x64):
     point = finding.inputs["x"].item()
     assert point < 0
     assert finding.entry.expected == pytest.approx(float(mpmath.psi(1, point)), rel=1e-2)
+
+
+@pinned_torch
+def test_attention_at_a_row_that_is_masked_wholly():
+    q, k, v = torch.randn(3, 1, 1, 2, 4)
+    mask = torch.tensor([[0.0, torch.finfo(torch.float32).min], [0.0, 0.0]])
+    attention = torch.nn.functional.scaled_dot_product_attention
+    args, options = (q, k, v.requires_grad_(), mask), {"checks": ["reverse"]}
+    assert gradvet.check(lambda *xs: attention(*xs), *args, explore=False, **options).ok
+    report = gradvet.check(lambda *xs: attention(*xs), *args, **options)
+    assert report.verdicts == {"reverse": "fail"}
+
+
+@pinned_torch
+@pytest.mark.slow
+def test_compiled_dropout_that_is_computed_again():
+    fn = torch.compile(lambda x, w: torch.nn.functional.dropout(x @ w).tanh())
+    with torch._functorch.config.patch(activation_memory_budget=0):
+        report = gradvet.check(fn, torch.randn(4, 4), torch.randn(4, 4), checks=["reverse"])
+    assert report.verdicts == {"reverse": "fail"}
