@@ -75,6 +75,7 @@ def _apply(name: str, x: ArrayLike, order: int = 0) -> Any:
 
 def _combine(name: str, first: ArrayLike, second: ArrayLike) -> Any:
     result, working = _dtypes(name, first, second)
+    pair: tuple[NDArray[Any], ...]
     pair = np.broadcast_arrays(np.asarray(first, working), np.asarray(second, working))
     out: NDArray[Any] = np.empty(pair[0].shape, working)
     _native.special_binary(name, _flat(pair[0]), _flat(pair[1]), out.reshape(-1))

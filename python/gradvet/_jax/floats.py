@@ -47,7 +47,7 @@ def only_whole(f: Outputs, floats: Mapping[int, Any]) -> dict[int, str]:
     """Those of the floats that must be whole numbers, as the exponent of a negative base must."""
 
     def nans(xs: Mapping[int, jax.Array]) -> int:
-        return sum(int(np.isnan(y).sum()) for y in f(xs) if is_floating(y))
+        return sum(int(np.isnan(np.asarray(y)).sum()) for y in f(xs) if is_floating(y))
 
     found = {}
     for index, value in floats.items():
