@@ -276,7 +276,6 @@ WRONG = {
     ),
     "trigamma at a pole": (lambda: torch.polygamma(1, t(-1, f32)), 1.29137e15, INF),
     "complex sigmoid": (lambda: t([-2178 - 78j] * 8, c128).sigmoid()[0].real, NAN, 0),
-    "gelu at infinity": (lambda: F.gelu(t([INF, 0], f32))[0], NAN, INF),
     "i0 at infinity": (lambda: t(-INF).i0(), NAN, INF),
     "i1 at infinity": (lambda: torch.special.i1(t(-INF)), NAN, -INF),
     "sinc of a huge number": (lambda: t(8e307).sinc(), NAN, 0),
@@ -473,3 +472,10 @@ def test_a_decomposition_guards_on_a_size(name):
 
     assert admitted(shape[-1])
     assert not all(map(admitted, [4 - 2 * (name == "slice"), 8, 12]))
+
+
+@pytest.mark.skipif(
+    torch.backends.cpu.get_cpu_capability() != "AVX512", reason="only that kernel is wrong"
+)
+def test_gelu_at_infinity():
+    assert F.gelu(t([INF, 0], f32))[0].isnan()

@@ -160,7 +160,10 @@ RIGHT = {
 
 @pytest.mark.parametrize("precision", ["f32", "bf16", "autocast"])
 @pytest.mark.parametrize("name", RIGHT)
-def test_a_right_model_is_ok(name, precision):
+def test_a_right_model_is_ok(name, precision, monkeypatch):
+    if precision == "autocast" and not torch.ops.mkldnn._is_mkldnn_bf16_supported():
+        # PyTorch's LSTM would ask oneDNN for bf16 all the same, and raise.
+        monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)
     dtype = BF16 if precision == "bf16" else F32
     model = RIGHT[name]().to(dtype)
     with torch.autocast("cpu", BF16, enabled=precision == "autocast"):
