@@ -46,7 +46,7 @@ def _within(low: float, high: float) -> dict[str, object]:
 _NAMED: dict[str, tuple[dict[str, object] | None, Projection | None]] = {
     "positive": (_within(0.0, math.inf), None),
     "simplex": (_within(0.0, math.inf), onto_simplex),
-    "log-simplex": (None, onto_log_simplex),
+    "log-simplex": (_within(-math.inf, math.inf), onto_log_simplex),
     "unit": (None, onto_sphere),
     "symmetric": ({"kind": "hermitian"}, None),
     "spd": ({"kind": "hermitian"}, None),

@@ -75,7 +75,7 @@ def _changes(inquiry: Inquiry, scalars: Mapping[str, Scalar]) -> Iterator[tuple[
 
 
 def varied(inquiry: Inquiry, scalars: Mapping[str, Scalar]) -> Report:
-    """The report of `inquiry`, with the findings of the first scalar at which reverse mode fails."""
+    """The report of `inquiry`, with the findings of the first scalar that fails reverse mode."""
     report, options = inquiry.report, inquiry.options
     # A solver has another accuracy at another tolerance, and a reference may lack the arguments.
     is_plain = options.explore and not (options.rtol or options.follows_reference)

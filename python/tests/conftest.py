@@ -1,6 +1,7 @@
 """Seeds every test, and keeps the libraries to one thread so that xdist has the cores."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -10,6 +11,9 @@ import numpy as np
 import pytest
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+# Triton reads this when it is imported, which PyTorch may do in any test.
+if not shutil.which("nvidia-smi"):
+    os.environ.setdefault("TRITON_INTERPRET", "1")
 # A job in the background starts with Ctrl-C ignored, and passes that on to its children.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

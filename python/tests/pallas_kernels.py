@@ -8,7 +8,7 @@ BLOCK = 128
 
 
 def launch(body, like, *operands):
-    """Runs `body` on the operands' references. It gives an array with the shape and dtype of `like`."""
+    """Runs `body` on the operands, and gives an array with the shape and dtype of `like`."""
 
     def kernel(*refs):
         refs[-1][...] = body(*refs[:-1]).astype(like.dtype)

@@ -228,8 +228,9 @@ def recorders():
     ]
 
 
-def only_when_long(effect):
-    return lambda x: [crashing.is_long(x) and effect(), x.sin()][1]
+def only_when_single(effect):
+    """Has the effect at one explored size. The calls at long ones depend on the clock."""
+    return lambda x: [crashing.is_single(x) and effect(), x.sin()][1]
 
 
 @pytest.mark.parametrize("way", range(len(recorders())))
@@ -237,7 +238,7 @@ def test_what_a_function_records_is_there_afterwards(way):
     record, count = recorders()[way]
     counts = [count()]
     for isolate in (False, None, True):
-        gradvet.assert_gradients(only_when_long(record), X, isolate=isolate, **REVERSE)
+        gradvet.assert_gradients(only_when_single(record), X, isolate=isolate, **REVERSE)
         counts.append(count() - sum(counts))
     _, unisolated, by_default, on_request = counts
     assert by_default == unisolated > 0
@@ -247,14 +248,14 @@ def test_what_a_function_records_is_there_afterwards(way):
 def test_what_a_function_prints_is_captured(capsys):
     printed = []
     for isolate in (False, None):
-        gradvet.check(only_when_long(lambda: print("long")), X, isolate=isolate, **REVERSE)
+        gradvet.check(only_when_single(lambda: print("single")), X, isolate=isolate, **REVERSE)
         printed.append(capsys.readouterr().out)
     assert printed[0] == printed[1] != ""
 
 
 def test_a_breakpoint_stops_in_this_process(monkeypatch, tmp_path):
     monkeypatch.setattr(sys, "breakpointhook", (tmp_path / "stopped").touch)
-    gradvet.assert_gradients(only_when_long(lambda: breakpoint()), X, **REVERSE)
+    gradvet.assert_gradients(only_when_single(lambda: breakpoint()), X, **REVERSE)
     assert (tmp_path / "stopped").exists()
 
 

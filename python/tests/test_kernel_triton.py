@@ -1,17 +1,17 @@
 """Real Triton kernels, under Triton's interpreter where there is no GPU."""
 
 import importlib
-import os
 
 import pytest
 import torch
 
 import gradvet
 
-DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
-if DEVICE == "cpu":
-    os.environ["TRITON_INTERPRET"] = "1"
-pytest.importorskip("triton", minversion="3.9")
+DEVICE = (
+    "cpu" if pytest.importorskip("triton", minversion="3.9").knobs.runtime.interpret else "cuda"
+)
+if DEVICE == "cuda" and not torch.cuda.is_available():
+    pytest.skip("needs a GPU, or TRITON_INTERPRET=1", allow_module_level=True)
 kernels = importlib.import_module("triton_kernels")
 
 

@@ -4,7 +4,7 @@ use super::discrete;
 use super::explorer::{Explored, Explorer};
 use super::values;
 use crate::eval::Call;
-use crate::model::{Array, DType, Input, Rng, arrays};
+use crate::model::{Array, DType, Input, Rng, Structure, arrays};
 use crate::oracle::relative_gap;
 use crate::oracle::tolerance::repeatable_noise;
 
@@ -44,7 +44,7 @@ fn hidden_logits<'a>(
     let &at = small.wrt.first()?;
     let input = &small.inputs[at];
     let width = *input.array.shape().last().filter(|it| **it > 2)?;
-    let is_free = input.structure.bounds().0 == f64::NEG_INFINITY && input.is_elementwise();
+    let is_free = input.structure == Structure::Free;
     let mut shifted = arrays(&small.inputs);
     shifted[at] = input.mapped(|_, x| x + 1.0).array;
     let shifted = (is_free && input.array.dtype().is_float()).then(|| small.at(&shifted))??;
