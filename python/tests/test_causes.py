@@ -36,6 +36,7 @@ def doubled(x):
 
 
 @pinned_torch
+@pytest.mark.slow
 def test_layer_norm_is_blamed_in_a_few_lines():
     model, x = nn.Sequential(nn.Linear(4, 4), nn.LayerNorm(4)), torch.randn(3, 4)
     report = gradvet.check(model, x)

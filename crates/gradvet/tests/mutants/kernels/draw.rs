@@ -180,7 +180,8 @@ impl Sample {
 fn shows(kernel: &Kernel, inputs: &[Tensor], again: bool) -> Option<bool> {
     let gradient = |twin| -> Result<Vec<f64>> {
         let function = kernel.function(twin);
-        let at = |x: &Tensor| Ok(function([&[x.clone()], &inputs[1..]].concat())?.remove(0));
+        let at =
+            |x: &Tensor| Ok(function([std::slice::from_ref(x), &inputs[1..]].concat())?.remove(0));
         let (y, pullback) = vjp(at, &inputs[0])?;
         if again {
             at(&inputs[0].square()?)?;
