@@ -5,7 +5,7 @@ use super::judgement::Judgement;
 use super::recipe::Recipe;
 use super::tally::Tally;
 use crate::eval::Call;
-use crate::explore::{Blocks, Explored, Explorer, Resized, Share, corners};
+use crate::explore::{Blocks, Explored, Explorer, Resized, Share, corners, spotlights};
 use crate::model::{Audience, DType, Finding, Options, Rng, Verdict};
 use crate::oracle::Profile;
 use std::cell::OnceCell;
@@ -113,7 +113,9 @@ impl<'a> Plan<'a> {
 
     pub(super) fn corners(&self) -> Vec<Explored<'a>> {
         let (survives, rng) = (self.options.survives_crashes, &mut self.rng("corners"));
-        corners(&self.explorer, self.small(), self.range(), survives, rng)
+        let mut points = corners(&self.explorer, self.small(), self.range(), survives, rng);
+        points.extend(spotlights(&self.explorer, &self.profile, &self.given, rng));
+        points
     }
 
     /// Follows `recipe` at `base`, with the effort of an explored point.

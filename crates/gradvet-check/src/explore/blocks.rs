@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 /// The largest block that is assumed, unless the given size is larger.
 const LARGEST_BLOCK: usize = 4096;
 /// The most elements that a point is grown to, unless the given one has more.
-const MOST_ELEMENTS: usize = 60_000;
+const MOST_ELEMENTS: usize = 1 << 16;
 /// So many axes get every size, and as many again get a few.
 const MOST_AXES: usize = 3;
 /// What is tried where each size is costly. A fault in a last, partial block shows past any block.

@@ -7,6 +7,7 @@ mod explorer;
 mod masks;
 mod moves;
 mod sizes;
+mod spotlight;
 mod triangles;
 mod values;
 
@@ -15,4 +16,5 @@ pub(crate) use corners::corners;
 pub(crate) use explorer::{Explored, Explorer, Share};
 pub(crate) use masks::has_uniform_line;
 pub(crate) use sizes::{Axis, axes, companions, resized};
+pub(crate) use spotlight::spotlights;
 pub(crate) use triangles::recognise_triangles;
