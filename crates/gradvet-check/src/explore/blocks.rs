@@ -123,6 +123,9 @@ impl<'a> Blocks<'_, 'a> {
             input.array.len() as f64 * growth.product::<f64>()
         };
         let count: f64 = from.inputs.iter().enumerate().map(elements).sum();
+        if axes.iter().all(|it| it.size(&from.inputs) == size) {
+            return Some(from.clone());
+        }
         let point = (count <= most as f64).then(|| stretched(&from.inputs, axes, size, rng))??;
         let outputs = |call: &Call<'_>| call.outputs.iter().map(|it| it.len()).sum::<usize>();
         let call = self.explorer.visit(point);
@@ -146,17 +149,22 @@ impl<'a> Blocks<'_, 'a> {
         let (set, mut narrow) = sizes::growing(&small.inputs, axis)
             .into_iter()
             .find_map(grows)?;
-        for mut class in sizes::classes(&narrow.inputs) {
-            class.retain(|it| !set.contains(it));
-            // A norm of two numbers is a constant, so the innermost axis keeps more.
-            let is_innermost = class.iter().any(|it| it.places_after(&narrow.inputs) == 0);
-            let tiny = if is_innermost { 4 } else { 2 };
-            if class
-                .first()
-                .is_some_and(|it| it.size(&narrow.inputs) > tiny + 1)
-            {
-                narrow = self.at_size(&narrow, &class, tiny, rng).unwrap_or(narrow);
-            }
+        for other in sizes::axes(&narrow.inputs).into_iter().take(8 * MOST_AXES) {
+            let point = &narrow.inputs;
+            let cut = |mut axes: Vec<Axis>| {
+                axes.retain(|it| !set.contains(it));
+                // A norm of two numbers is a constant, so the innermost axis keeps more.
+                let is_innermost = axes.iter().any(|it| it.places_after(point) == 0);
+                let tiny = if is_innermost { 4 } else { 2 };
+                (axes.first()?.size(point) > tiny)
+                    .then(|| self.at_size(&narrow, &axes, tiny, rng))?
+            };
+            let choices = (!set.contains(&other)).then(|| sizes::growing(point, other));
+            narrow = choices
+                .into_iter()
+                .flatten()
+                .find_map(cut)
+                .unwrap_or(narrow);
         }
         Some((set, narrow))
     }

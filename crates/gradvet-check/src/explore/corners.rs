@@ -48,7 +48,8 @@ fn hidden_logits<'a>(
     let mut shifted = arrays(&small.inputs);
     shifted[at] = input.mapped(|_, x| x + 1.0).array;
     let shifted = (is_free && input.array.dtype().is_float()).then(|| small.at(&shifted))??;
-    if relative_gap(&shifted.outputs, &small.outputs) > repeatable_noise(format) {
+    let effect = |call: &Call<'_>| relative_gap(&call.outputs, &small.outputs);
+    if effect(&shifted) > repeatable_noise(format) {
         return None;
     }
     // One of them may be the label's, and then the loss is infinite.
@@ -65,7 +66,9 @@ fn hidden_logits<'a>(
             input.array.shape(),
             values,
         ));
-        explorer.visit(point).map(|call| Explored {
+        // An element that is never read, or a function that saturates, ignores the constant too.
+        let matters = |call: &Call<'_>| effect(call) > 4.0 * effect(&shifted).max(format.epsilon());
+        explorer.visit(point).filter(matters).map(|call| Explored {
             circumstance: Some((input.name.clone(), "an element of -inf".to_owned())),
             ..Explored::at(call)
         })

@@ -11,11 +11,12 @@ use crate::model::{Array, Mode, Rng};
 use crate::oracle::{Point, Profile};
 
 /// The element's value, and about that of all others. They fade from a sum near zero, and from a
-/// sum of exponentials far below it. Beyond 8, bf16 could not tell a slope from the steps of `floor`.
-const SCENES: [(f64, f64); 5] = [
+/// sum of exponentials far below it. From 8 on, only f16 can tell a slope from the steps of `floor`.
+const SCENES: [(f64, f64); 6] = [
     (0.75, 0.0),
     (3.25, 0.0),
     (7.25, 0.0),
+    (26.0, 0.0),
     (-3.25, 0.0),
     (0.75, -16.0),
 ];

@@ -7,7 +7,7 @@
 //! The terms are measured only when a gap needs them. What is measured on the side under test is
 //! capped, so that a wrong result cannot set its own tolerance.
 
-use super::ordinary::{movable, ordinary, rounded_anew, shaken, way_to_ordinary};
+use super::ordinary::{is_round, movable, ordinary, rounded_anew, shaken, way_to_ordinary};
 use super::tolerance::{self, repeatable_noise};
 use crate::eval::Request;
 use crate::model::{Array, DType, Input, Rng, arrays};
@@ -264,6 +264,34 @@ impl<'s, 'a> Budget<'s, 'a> {
             for ((suspect, got), caps) in self.suspects.iter_mut().zip(got).zip(&caps) {
                 let term = Some(SPREAD * (got - suspect.got).abs()).filter(|it| it.is_finite());
                 suspect.allow(term.unwrap_or(0.0).min(caps[usize::from(by_seeds)]));
+            }
+        }
+    }
+
+    /// The rounding of long sums. A move of two ulps in each term leaves most roundings of their
+    /// running total as they are. One of √n ulps draws them anew (Higham and Mary's probabilistic
+    /// bound), and the gap then changes by that noise, whereas the gap of a fault stays.
+    pub fn summation(&mut self, rng: &mut Rng) {
+        /// The other terms cover sums up to this length, and half precision is summed in f32.
+        const SHORT: usize = 64;
+        let inputs = &self.request.inputs;
+        let sizes = inputs.iter().flat_map(|it| it.array.shape());
+        let Some(&length) = sizes
+            .max()
+            .filter(|it| **it > SHORT && !self.format.is_half())
+        else {
+            return;
+        };
+        let (format, growth) = (self.format, (length as f64).sqrt());
+        for round in 0..ROUNDS {
+            if self.is_decided(round) {
+                return;
+            }
+            let point = rounded_anew(inputs, growth * ULPS * format.epsilon(), is_round, rng);
+            let sides = self.got(&point).into_iter().zip(self.expected(&point));
+            for (it, (got, trusted)) in self.suspects.iter_mut().zip(sides) {
+                let change = distance(got - trusted.value, it.got - it.expected);
+                it.allow((SPREAD * change).min(repeatable_noise(format) * it.size));
             }
         }
     }

@@ -72,6 +72,25 @@ fn a_slice_of_kernels_is_caught() {
 }
 
 #[test]
+fn kernels_at_the_edges_of_the_error_model() {
+    let sums_that_cancel_or_underflow = [10148, 10240, 14600];
+    let infinities_that_are_no_logits = [11735, 13926];
+    let long_sums_in_f32 = [14216, 14543];
+    let zeros_within_a_sum_in_bf16 = [1372, 1492];
+    let first_and_last_size = [12051, 13705];
+    let groups: [&[u64]; 5] = [
+        &sums_that_cancel_or_underflow,
+        &infinities_that_are_no_logits,
+        &long_sums_in_f32,
+        &zeros_within_a_sum_in_bf16,
+        &first_and_last_size,
+    ];
+    for seed in groups.concat() {
+        assert_kernels_are_caught(seed..seed + 1);
+    }
+}
+
+#[test]
 #[ignore = "takes minutes: run scripts/mutants"]
 fn long_run() {
     assert_sound(wanted_seeds("0..20000"));

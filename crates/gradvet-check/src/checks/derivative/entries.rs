@@ -10,7 +10,7 @@ use crate::oracle::{self, Differences, Parts, Point, Scaling, Weighting};
 
 /// With no more elements than this, a projection in half precision hides none.
 const FEW: usize = 32;
-/// The same in f32, where only the exact zeros are worth their calls.
+/// The same in f32.
 const FEW_IN_F32: usize = 2048;
 
 /// The part and the place of some real numbers of the inputs.
@@ -64,9 +64,8 @@ pub(super) fn search(screen: &mut Screen<'_, '_>) -> Stop {
     let weights = point.random_weights(&mut screen.rng);
     let got = screen.derivative(&weights)?;
     let zeros = places(&got, |_, _, value| value == 0.0);
-    let mut sets = vec![zeros];
+    let mut sets = vec![zeros, places(&got, |array, at, _| is_last(array, at))];
     if is_half {
-        sets.push(places(&got, |array, at, _| is_last(array, at)));
         sets.push(outliers(point, &weights, &got));
     }
     let whole = oracle::random_direction(point, Scaling::Typical, |_| true, &mut screen.rng);
