@@ -273,3 +273,31 @@ def test_an_fp8_input_is_a_constant():
 def test_a_backward_pass_that_overwrites_its_input():
     fn = kernel(torch.sin, lambda g, x: g * x.cos_())
     assert "Differentiating changes" in str(gradvet.check(fn, torch.randn(4), checks=["purity"]))
+
+
+def only(dtype, fn):
+    def strict(*args):
+        if args[0].dtype != dtype:
+            raise TypeError(f"takes {dtype} only")
+        return fn(*args)
+
+    return strict
+
+
+def test_the_noise_of_a_saturated_attention_is_no_stalled_sum():
+    args = torch.randn(3, 1, 2, 5, 8)
+    assert reverse(lambda *xs: F.scaled_dot_product_attention(*xs), *args).ok
+
+
+def test_the_second_place_in_a_long_tie_has_a_valid_subgradient():
+    assert not reverse(lambda x: x.topk(2).values.softmax(-1), torch.randn(3, 40)).findings
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_kernel_may_cancel_as_its_reference_does(seed):
+    def divergence(a, b):
+        return F.kl_div(a.log_softmax(-1), b.softmax(-1), reduction="batchmean")
+
+    args = torch.randn(2, 3, 6, dtype=BF16) / 1000
+    options = {"reference": divergence, "explore": False, "seed": seed}
+    assert not reverse(only(BF16, divergence), *args, **options).findings

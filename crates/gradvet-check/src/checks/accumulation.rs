@@ -51,6 +51,21 @@ fn under_random_signs(request: &Request<'_>, output: usize, like: &Array) -> Vec
     sizes
 }
 
+/// For each element of the gradient `like`, the most that it changes when the cotangents are a few
+/// ulps of bf16 smaller. A stalled sum stays, and rounding noise is drawn anew.
+fn noise(request: &Request<'_>, output: usize, like: &Array) -> Vec<f64> {
+    let (mut changes, like) = (vec![0f64; like.reals()], like.values());
+    for ulps in [1.0, 2.0, 3.0, 4.0] {
+        let got = weighted(request, |_| 1.0 - ulps * DType::BF16.epsilon() / 2.0);
+        for got in got.iter().filter_map(|it| it.get(output)) {
+            for ((change, got), like) in changes.iter_mut().zip(&*got.values()).zip(&*like) {
+                *change = change.max((got - like).abs());
+            }
+        }
+    }
+    changes
+}
+
 /// Judges a request for a gradient.
 pub(super) fn additive(request: &Request<'_>) -> Judgement {
     let (got, parts) = match request.eval().and_then(|got| Ok((got, in_parts(request)?))) {
@@ -64,6 +79,7 @@ pub(super) fn additive(request: &Request<'_>) -> Judgement {
         let terms: Vec<_> = parts.iter().map(|it| it[output].values()).collect();
         let sum = |at: usize| terms.iter().map(|it| it[at]).sum::<f64>();
         let scatter = LazyCell::new(|| under_random_signs(request, output, &got[output]));
+        let noise = LazyCell::new(|| noise(request, output, &got[output]));
         let stalls = |(at, whole): (usize, &f64)| {
             // Parts that differ, or a whole that is less than one of them, are rounding noise.
             let shares = || terms.iter().map(|it| PARTS as f64 * it[at] / sum(at));
@@ -72,6 +88,7 @@ pub(super) fn additive(request: &Request<'_>) -> Judgement {
                 && (0.5 / PARTS as f64..1.0 - room).contains(&reached)
                 && whole.abs() >= got[output].dtype().min_positive()
                 && sum(at).abs() > 4.0 * scatter[at]
+                && (sum(at) - whole).abs() > 4.0 * noise[at]
         };
         let values = got[output].values();
         let Some(at) = values.iter().enumerate().position(stalls) else {

@@ -30,7 +30,9 @@ fn tolerance(fault: &Fault) -> Option<String> {
         1,
     );
     let is_steady = matches!(fault.finding.cause, None | Some(Cause::ConstantFactor));
-    (0.0 < gap && gap < LARGEST_TOLERANCE && is_steady).then(|| format!(
+    // The block may lack the wrong number, or hold far larger ones.
+    let is_small = gap < LARGEST_TOLERANCE && fault.relative_error()? < 0.5;
+    (0.0 < gap && is_small && is_steady).then(|| format!(
         "The gap is small throughout, as that of a solver with a tolerance is. If that is meant, rtol={rtol} accepts it."
     ))
 }

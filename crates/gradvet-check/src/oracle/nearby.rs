@@ -16,6 +16,9 @@ use crate::numerics::window::Window;
 /// How many points nearby show that the derivative is steady, and how many show its pieces.
 const FEW_POINTS: usize = 12;
 const MANY_POINTS: usize = 40;
+/// With so many points for each place in a tie, the chance that one is never taken is e⁻¹⁰.
+const POINTS_A_PLACE: usize = 10;
+const MOST_POINTS: usize = 640;
 /// Along more elements than this, there may be a kink within a few ulps of every point.
 const FEW_ELEMENTS: usize = 8;
 
@@ -137,20 +140,18 @@ impl<'a> Nearby<'_, 'a> {
             || (is_half && (drift.is_nan() || drift > self.gap / 4.0))
     }
 
-    /// Whether so many elements are within a few ulps of a moving one that the points nearby do not
-    /// put it in every place of their order.
-    fn is_crowded(&self) -> bool {
-        /// The chance that no point gives it one place among so many is 10⁻⁵.
-        const PLACES: usize = 4;
+    /// The most elements that are within a few ulps of a moving one. A point nearby puts it at one
+    /// place of their order.
+    fn crowd(&self) -> usize {
         let point = self.line.point;
         let values: Vec<_> = point.judged.moving().map(|it| it.array.values()).collect();
-        support(self.line.direction)
-            .take(FEW_ELEMENTS)
-            .any(|(part, at)| {
-                let (x, others) = (values[part][at], values[part].iter());
-                let reach = 4.0 * point.format.epsilon() * x.abs();
-                others.filter(|it| (*it - x).abs() <= reach).count() > PLACES
-            })
+        let beside = |(part, at): (usize, usize)| {
+            let (x, others) = (values[part][at], values[part].iter());
+            let reach = 4.0 * point.format.epsilon() * x.abs();
+            others.filter(|it| (*it - x).abs() <= reach).count()
+        };
+        let moving = support(self.line.direction).take(FEW_ELEMENTS);
+        moving.map(beside).max().unwrap_or(0)
     }
 
     /// Whether it may be a subgradient, though it lies outside the one-sided slopes of `window`.
@@ -170,8 +171,12 @@ impl<'a> Nearby<'_, 'a> {
         let lacks = |side: &f64| pieces.iter().all(|it| (it - side).abs() > room);
         // The values of an order statistic stay level along an element in the middle of a tie.
         let is_level = window.kink == 0.0 && window.slope.abs() <= window.error;
-        let is_unsampled = sides.iter().any(lacks) || (is_level && self.is_crowded());
-        let is_reached = is_unsampled || pieces.iter().copied().any(reaches);
+        let wanted = POINTS_A_PLACE * self.crowd();
+        let is_unsampled = sides.iter().any(lacks) || (is_level && wanted > MANY_POINTS);
+        let mut more = MANY_POINTS..wanted.min(MOST_POINTS) * usize::from(line.moving == 1);
+        let is_reached = is_unsampled
+            || pieces.iter().copied().any(reaches)
+            || more.any(|_| reaches(self.near(point, 1.0)));
         pieces.sort_by(f64::total_cmp);
         pieces.dedup_by(|high, low| *high - *low <= close);
         // Among many ties few points reach it. The half that climbs more holds the steepest piece.

@@ -7,7 +7,7 @@ use super::tolerance;
 use crate::eval::{Call, Request};
 use crate::model::DType::{F32, F64};
 use crate::model::{Array, Backward, CallError, DType, Mode, Rng, arrays, binade, same_shapes};
-use crate::numerics::{Sum, largest};
+use crate::numerics::{Sum, largest, typical};
 use std::borrow::Cow;
 
 /// Real numbers for each differentiated input, or for each differentiated output.
@@ -247,6 +247,26 @@ impl<'a> Point<'a> {
     pub(super) fn analytic_at(&self, of: Projection<'_>, point: &[Array]) -> f64 {
         let got = self.derivative_at(of.mode, point, of.seed());
         got.map_or(f64::NAN, |got| dot(of.other(), &got).total)
+    }
+
+    /// The error of a projection that the reference itself makes in the judged dtypes, if a wider
+    /// call of it gives the values. Each entry counts with no less than the usual error, since one
+    /// may be right by luck.
+    pub(super) fn error_of_reference(&self, of: Projection<'_>) -> Option<f64> {
+        let (mut narrow, mut wide) = (self.clone(), self.clone());
+        let reference = self.judged.view.of_reference();
+        narrow.judged.view = reference.filter(|_| self.value_format != self.format)?;
+        wide.judged = self.valued.clone();
+        let [narrow, wide] = [narrow, wide].map(|it| it.derivative(of.mode, of.seed()).ok());
+        let mut sum = Sum::default();
+        for ((narrow, wide), part) in narrow?.iter().zip(&wide?).zip(of.other()) {
+            let (narrow, wide) = (narrow.values(), wide.values());
+            let errors: Vec<f64> = narrow.iter().zip(&*wide).map(|(a, b)| a - b).collect();
+            let usual = typical(&errors);
+            let terms = part.iter().zip(errors).filter(|it| *it.0 != 0.0);
+            terms.for_each(|(u, error)| sum.add(u * error.abs().max(usual)));
+        }
+        Some(sum.norm()).filter(|it| it.is_finite())
     }
 
     /// The absolute error of a projection whose factors underflow.

@@ -1,6 +1,6 @@
 //! The careful test of one projection. Only this can call a finite derivative wrong.
 
-use super::budget::{Budget, SATURATING, Sides, Suspect, Trusted};
+use super::budget::{Budget, SATURATING, SPREAD, Sides, Suspect, Trusted};
 use super::kinks::has_special_values;
 use super::line::Line;
 use super::nearby::Nearby;
@@ -97,6 +97,7 @@ impl Gap<'_, '_> {
         // A solver's error is a share of the whole derivative, and not of each entry.
         let longest = largest(self.of.other().iter().flatten());
         suspect.allow(self.request.view.session.rtol * entry * longest);
+        suspect.allow(SPREAD * point.error_of_reference(self.of).unwrap_or(0.0));
         let mut budget = Budget::new(&self.request, point.format, self, vec![suspect]);
         // A feature one unit wide, such as a step of `floor`, fits between the samples.
         let is_coarse = 32.0 * point.value_format.epsilon() * line.unit * line.longest > 1.0;
