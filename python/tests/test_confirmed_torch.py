@@ -479,3 +479,9 @@ def test_a_decomposition_guards_on_a_size(name):
 )
 def test_gelu_at_infinity():
     assert F.gelu(t([INF, 0], f32))[0].isnan()
+
+
+def test_sums_that_are_kept_in_bf16():
+    indices, rows = torch.zeros(1000, dtype=torch.long), t([[1, -1]] * 1000, bf16)
+    assert backward(partial(F.embedding, indices), t([[1]], bf16)).item() == 256
+    assert backward(partial(F.layer_norm, rows, (2,), t([1, 1], bf16)), t([0, 0], bf16))[0] == 256
