@@ -37,33 +37,21 @@ fn in_parts(request: &Request<'_>) -> Result<Vec<Vec<Array>>, CallError> {
     (0..PARTS).map(for_part).collect()
 }
 
-/// For each element of the gradient `like`, about the largest that it gets under random signs.
-/// That is far below a sum whose terms have one sign, and above one whose terms cancel.
-fn under_random_signs(request: &Request<'_>, output: usize, like: &Array) -> Vec<f64> {
-    let (mut sizes, rng) = (vec![0f64; like.reals()], &mut Rng::new(0, "signs"));
-    for salt in [rng.bits(), rng.bits(), rng.bits()] {
-        let got = weighted(request, |at| signed(mix(salt ^ at as u64)).signum());
-        for got in got.iter().filter_map(|it| it.get(output)) {
-            let pairs = sizes.iter_mut().zip(got.values().into_owned());
-            pairs.for_each(|(size, it)| *size = size.max(it.abs()));
+/// For each element of one `output`, the furthest that it gets from `origin` under some `factors`.
+fn furthest(
+    request: &Request<'_>,
+    output: usize,
+    origin: &[f64],
+    factors: &[impl Fn(usize) -> f64],
+) -> Vec<f64> {
+    let mut distances = vec![0f64; origin.len()];
+    let results = factors.iter().filter_map(|it| weighted(request, it).ok());
+    for got in results.filter_map(|it| it.into_iter().nth(output)) {
+        for ((distance, got), origin) in distances.iter_mut().zip(&*got.values()).zip(origin) {
+            *distance = distance.max((got - origin).abs());
         }
     }
-    sizes
-}
-
-/// For each element of the gradient `like`, the most that it changes when the cotangents are a few
-/// ulps of bf16 smaller. A stalled sum stays, and rounding noise is drawn anew.
-fn noise(request: &Request<'_>, output: usize, like: &Array) -> Vec<f64> {
-    let (mut changes, like) = (vec![0f64; like.reals()], like.values());
-    for ulps in [1.0, 2.0, 3.0, 4.0] {
-        let got = weighted(request, |_| 1.0 - ulps * DType::BF16.epsilon() / 2.0);
-        for got in got.iter().filter_map(|it| it.get(output)) {
-            for ((change, got), like) in changes.iter_mut().zip(&*got.values()).zip(&*like) {
-                *change = change.max((got - like).abs());
-            }
-        }
-    }
-    changes
+    distances
 }
 
 /// Judges a request for a gradient.
@@ -75,11 +63,19 @@ pub(super) fn additive(request: &Request<'_>) -> Judgement {
     };
     // The whole and the parts may each have been rounded as coarsely as any format rounds.
     let room = 2.0 * tolerance::relative(DType::BF16);
+    // Random signs give far less than a sum of terms with one sign, and more than one that cancels.
+    let rng = &mut Rng::new(0, "signs");
+    let salts = [rng.bits(), rng.bits(), rng.bits()];
+    let random_signs = salts.map(|salt| move |at| signed(mix(salt ^ at as u64)).signum());
+    // Cotangents that are a few ulps smaller leave a stalled sum as it is, and draw noise anew.
+    let ulp = DType::BF16.epsilon() / 2.0;
+    let slightly_less = [1.0, 2.0, 3.0, 4.0].map(|count| move |_| 1.0 - count * ulp);
     for output in 0..got.len() {
         let terms: Vec<_> = parts.iter().map(|it| it[output].values()).collect();
         let sum = |at: usize| terms.iter().map(|it| it[at]).sum::<f64>();
-        let scatter = LazyCell::new(|| under_random_signs(request, output, &got[output]));
-        let noise = LazyCell::new(|| noise(request, output, &got[output]));
+        let (values, zeros) = (got[output].values(), vec![0.0; got[output].reals()]);
+        let scatter = LazyCell::new(|| furthest(request, output, &zeros, &random_signs));
+        let noise = LazyCell::new(|| furthest(request, output, &values, &slightly_less));
         let stalls = |(at, whole): (usize, &f64)| {
             // Parts that differ, or a whole that is less than one of them, are rounding noise.
             let shares = || terms.iter().map(|it| PARTS as f64 * it[at] / sum(at));
@@ -90,7 +86,6 @@ pub(super) fn additive(request: &Request<'_>) -> Judgement {
                 && sum(at).abs() > 4.0 * scatter[at]
                 && (sum(at) - whole).abs() > 4.0 * noise[at]
         };
-        let values = got[output].values();
         let Some(at) = values.iter().enumerate().position(stalls) else {
             continue;
         };
