@@ -2,7 +2,7 @@
 
 use super::direction::{Scaling, random_direction};
 use super::line::Line;
-use super::point::{Parts, Point};
+use super::point::{Parts, Point, support};
 use super::slope::Slope;
 use super::tolerance;
 use crate::model::{Mode, Rng};
@@ -59,6 +59,20 @@ pub(crate) fn suggests_kink(point: &Point<'_>) -> bool {
     has_ties_or(point, |x| {
         is_quarters(x) && !is_quarters(point.format.ulp(x))
     })
+}
+
+/// Whether one of the elements that move along `direction` is such a value.
+pub(super) fn moves_special_value(point: &Point<'_>, direction: &Parts) -> bool {
+    const LOOKED_AT: usize = 64;
+    let values: Vec<_> = point.judged.moving().map(|it| it.array.values()).collect();
+    let is_tied = |x: f64| {
+        let all = values.iter().flat_map(|it| it.iter());
+        all.filter(|it| it.abs() == x.abs()).nth(1).is_some()
+    };
+    let mut moving = support(direction).map(|(part, at)| values[part][at]);
+    let is_special = |x: f64| is_quarters(x) || is_tied(x);
+    moving.by_ref().take(LOOKED_AT).any(is_special)
+        || (moving.next().is_some() && has_special_values(point))
 }
 
 fn is_quarters(x: f64) -> bool {

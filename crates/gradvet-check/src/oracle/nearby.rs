@@ -5,7 +5,7 @@
 //! numbers has slope 0 on both sides along each, and yet any one may get the whole gradient.
 
 use super::direction::parted;
-use super::kinks::{Smoothness, has_special_values, smoothness};
+use super::kinks::{Smoothness, has_special_values, moves_special_value, smoothness};
 use super::line::Line;
 use super::point::{Point, Projection, support};
 use super::residual::{Refutation, Residual, Ruling, Unresolved};
@@ -107,7 +107,9 @@ impl<'a> Nearby<'_, 'a> {
         // Nothing binds a higher derivative at a kink.
         let is_free = at_kink && point.judged.view.order() > 0;
         match is_free || ((at_kink || !scatters) && self.may_be_subgradient(&window)) {
-            true if at_kink || has_special_values(point) => Ruling::Unresolved(Unresolved::Kink),
+            true if at_kink || moves_special_value(point, line.direction) => {
+                Ruling::Unresolved(Unresolved::Kink)
+            }
             true => Ruling::Unresolved(Unresolved::Noisy),
             false => Ruling::Disagree(Refutation::new(self.got, window, at_kink)),
         }

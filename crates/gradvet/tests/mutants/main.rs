@@ -67,6 +67,13 @@ fn no_mistake_on_a_slice_of_seeds() {
 }
 
 #[test]
+fn a_few_wrong_elements_in_half_precision_do_not_pass() {
+    for seed in [201301, 205325, 206556, 207753, 208739] {
+        assert_sound(seed..seed + 1);
+    }
+}
+
+#[test]
 fn a_slice_of_kernels_is_caught() {
     assert_kernels_are_caught(0..48);
 }

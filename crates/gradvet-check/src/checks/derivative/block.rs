@@ -1,6 +1,6 @@
 //! Resolves one block of the Jacobian: some inputs, and one output or all.
 
-use super::coverage::{Coverage, MOST_DRAWS, Method};
+use super::coverage::{Coverage, MOST_DRAWS, Method, TOLERANCES};
 use super::draws::Kind;
 use super::screen::{Screen, Stop};
 use crate::checks::judgement::Resolution;
@@ -29,6 +29,20 @@ impl Status {
             return None;
         };
         Some(it)
+    }
+
+    /// It, where an error of this relative size could not be ruled out.
+    pub fn beside(self, error: f64) -> Self {
+        let (shared, any) = (TOLERANCES * error, None);
+        match self {
+            Self::Resolved(it) if shared > it.shared => {
+                Self::of(Resolution { shared, any }, Unresolved::Noisy)
+            }
+            Self::Unresolved(Unresolved::Kink) if shared > COARSEST_RESOLUTION => {
+                Self::Unresolved(Unresolved::Noisy)
+            }
+            other => other,
+        }
     }
 
     /// `resolution`, unless the `obstacle` has left it too coarse.

@@ -13,7 +13,7 @@ use std::collections::BTreeMap;
 /// The most directions of one kind that are drawn.
 pub(super) const MOST_DRAWS: usize = 8;
 /// A shared error of this many tolerances cannot hide, whichever way the noise falls.
-const TOLERANCES: f64 = 2.25;
+pub(super) const TOLERANCES: f64 = 2.25;
 
 /// How the differences of a projection were taken.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -83,12 +83,22 @@ impl<'s, 'a> Screen<'s, 'a> {
         Ok(got)
     }
 
+    fn derivative_along(&mut self, along: &Differences, row_weights: &[f64]) -> Stop<Vec<Array>> {
+        match self.mode {
+            Mode::Reverse => self.derivative(&along.weights(self.point, row_weights)),
+            Mode::Forward => self.derivative(&along.direction),
+        }
+    }
+
+    /// The weighted rows beside the derivative, with no gap followed up.
+    pub fn residual(&mut self, along: &Differences, row_weights: &[f64]) -> Stop<Residual> {
+        let got = self.derivative_along(along, row_weights)?;
+        Ok(along.residual(self.point, self.mode, row_weights, &got).0)
+    }
+
     /// Compares the weighted rows with the derivative, but for entries that are rightly not finite.
     pub fn compare(&mut self, along: &Differences, row_weights: &[f64]) -> Tested {
-        let got = match self.mode {
-            Mode::Reverse => self.derivative(&along.weights(self.point, row_weights))?,
-            Mode::Forward => self.derivative(&along.direction)?,
-        };
+        let got = self.derivative_along(along, row_weights)?;
         if got.iter().all(Array::is_finite) {
             return self.compare_finite(along, row_weights, got);
         }
@@ -147,7 +157,7 @@ impl<'s, 'a> Screen<'s, 'a> {
                 Ok(it) => it.gap() - it.error,
                 Err(reason) => f64::from(reason == Unresolved::Noisy) * f64::MAX,
             });
-            let got = self.derivative(mode.pick(&along.weights(point, &rest), &along.direction))?;
+            let got = self.derivative_along(along, &rest)?;
             match along.screen(point, mode, &rest, &got).1 {
                 Some(next) => suspect = next,
                 None => break,

@@ -11,6 +11,8 @@ use crate::oracle::{Scaling, Unresolved, Weighting};
 
 /// Up to this many inputs are tested alone from the start.
 const FEW_INPUTS: usize = 2;
+/// Up to this many may also be tested element by element.
+const MOST_BY_ELEMENT: usize = 4;
 
 /// How much is done at one point. The rules are the same.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -53,6 +55,11 @@ impl Survey {
         } else {
             survey.resolve_inputs(&mut screen, &all)?;
             survey.resolve_outputs(&mut screen, &all)?;
+            for (part, status) in survey.inputs.iter_mut().take(MOST_BY_ELEMENT) {
+                if !matches!(status, Status::Zero) {
+                    *status = status.beside(entries::unexplained(&mut screen, *part)?);
+                }
+            }
         }
         screen.search_kinks()?;
         entries::search(&mut screen)?;
