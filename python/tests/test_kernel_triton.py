@@ -7,10 +7,12 @@ import torch
 
 import gradvet
 
-DEVICE = (
-    "cpu" if pytest.importorskip("triton", minversion="3.9").knobs.runtime.interpret else "cuda"
-)
-if DEVICE == "cuda" and not torch.cuda.is_available():
+if torch.cuda.is_available():
+    pytest.importorskip("triton")
+    DEVICE, DTYPES = "cuda", [torch.float32, torch.bfloat16]
+elif pytest.importorskip("triton", minversion="3.9").knobs.runtime.interpret:
+    DEVICE, DTYPES = "cpu", [torch.float32]
+else:
     pytest.skip("needs a GPU, or TRITON_INTERPRET=1", allow_module_level=True)
 kernels = importlib.import_module("triton_kernels")
 
@@ -18,10 +20,11 @@ kernels = importlib.import_module("triton_kernels")
 @pytest.mark.slow
 @pytest.mark.parametrize("fault", [False, True])
 @pytest.mark.parametrize("name", ["softmax", "layer_norm", "cross_entropy", "attention"])
-def test_a_fault_is_found_from_an_input_that_hides_it(name, fault):
-    args = [torch.randn(2, 8, device=DEVICE, requires_grad=True)]
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+def test_a_fault_is_found_from_an_input_that_hides_it(name, fault, dtype):
+    args = [torch.randn(2, 8, device=DEVICE, dtype=dtype, requires_grad=True)]
     if name == "attention":
-        args += torch.randn(2, 5, 8, device=DEVICE)
+        args += torch.randn(2, 5, 8, device=DEVICE, dtype=dtype)
     if name == "cross_entropy":
         if fault and DEVICE == "cuda":
             pytest.skip("no label is made up where a crash would take the device down")

@@ -9,10 +9,19 @@ import triton.language as tl
 
 
 @triton.jit
+def read(pointers, inside, other):
+    """Loads values, and widens half precision to f32 as real kernels do."""
+    x = tl.load(pointers, inside, other)
+    if x.dtype != tl.float64:
+        x = x.to(tl.float32)
+    return x
+
+
+@triton.jit
 def softmax_forward(X, Y, width, BLOCK: tl.constexpr):
     columns = tl.arange(0, BLOCK)
     at, inside = tl.program_id(0) * width + columns, columns < width
-    x = tl.load(X + at, inside, other=-float("inf"))
+    x = read(X + at, inside, -float("inf"))
     e = tl.exp(x - tl.max(x, 0))
     tl.store(Y + at, e / tl.sum(e, 0), inside)
 
@@ -21,7 +30,7 @@ def softmax_forward(X, Y, width, BLOCK: tl.constexpr):
 def softmax_backward(Y, G, DX, width, BLOCK: tl.constexpr):
     columns = tl.arange(0, BLOCK)
     at, inside = tl.program_id(0) * width + columns, columns < width
-    y, g = tl.load(Y + at, inside, other=0), tl.load(G + at, inside, other=0)
+    y, g = read(Y + at, inside, 0), read(G + at, inside, 0)
     tl.store(DX + at, y * (g - tl.sum(g * y, 0)), inside)
 
 
@@ -29,7 +38,7 @@ def softmax_backward(Y, G, DX, width, BLOCK: tl.constexpr):
 def norm(X, G, Y, DX, width, count, BLOCK: tl.constexpr):
     columns = tl.arange(0, BLOCK)
     at, inside = tl.program_id(0) * width + columns, columns < width
-    x, g = tl.load(X + at, inside, other=0), tl.load(G + at, inside, other=0)
+    x, g = read(X + at, inside, 0), read(G + at, inside, 0)
     centred = tl.where(inside, x - tl.sum(x, 0) / width, 0)
     scale = 1 / tl.sqrt(tl.sum(centred * centred, 0) / width + 1e-5)
     y = centred * scale
@@ -41,7 +50,7 @@ def norm(X, G, Y, DX, width, count, BLOCK: tl.constexpr):
 def entropy(X, LABELS, LOSS, DX, width, CLEARS: tl.constexpr, BLOCK: tl.constexpr):
     row, columns = tl.program_id(0), tl.arange(0, BLOCK)
     at, inside, label = row * width + columns, columns < width, tl.load(LABELS + row)
-    x = tl.load(X + at, inside, other=-float("inf"))
+    x = read(X + at, inside, -float("inf"))
     x -= tl.max(x, 0)
     total = tl.sum(tl.exp(x), 0)
     loss = tl.log(total) - tl.sum(tl.where(columns == label, x, 0), 0)
@@ -53,7 +62,7 @@ def entropy(X, LABELS, LOSS, DX, width, CLEARS: tl.constexpr, BLOCK: tl.constexp
 @triton.jit
 def tile(X, rows, count, WIDTH: tl.constexpr):
     at = rows[:, None] * WIDTH + tl.arange(0, WIDTH)[None, :]
-    return tl.load(X + at, rows[:, None] < count, other=0)
+    return read(X + at, rows[:, None] < count, 0)
 
 
 @triton.jit
@@ -146,8 +155,8 @@ def attention(fault):
     """The faulty backward pass leaves out a last block of keys that is not full."""
 
     def run(q, k, v, g):
-        if not (q.shape[1] == k.shape[1] == block(q) and k.shape == v.shape):
-            raise ValueError("the width must be one power of two")
+        if not (q.shape[1] == k.shape[1] == block(q) <= 64 and k.shape == v.shape):
+            raise ValueError("the width must be one power of two, up to 64")
         y, dq = torch.empty_like(q), torch.empty_like(q)
         reach = max(len(k) // 32, 1) * 32 if fault else len(k)
         k, v = (it.to(q.dtype).contiguous() for it in (k, v))
