@@ -9,7 +9,9 @@ mod draw;
 mod library;
 mod op;
 mod ops;
+mod program;
 mod sample;
+mod settings;
 pub mod table;
 
 pub use catalog::{Catalog, CatalogError};
@@ -18,7 +20,9 @@ pub use library::{Implementation, Library, OwnResult, Variant};
 pub use op::{
     Arguments, DTypes, Domain, ErrorInput, Family, Form, FormKind, FreePhase, Op, Parameter, Poles,
 };
+pub use program::{Callee, Operand, Program, Step};
 pub use sample::{Arg, Args, FromArg, Sample};
+pub use settings::Settings;
 
 // Compiles and runs the examples of the manual.
 #[cfg(doctest)]

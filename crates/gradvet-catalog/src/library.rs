@@ -1,7 +1,7 @@
 //! The [`Library`] trait: how the suite reaches a tensor library's operators.
 
-use crate::{Form, Op, Sample};
-use gradvet_check::{CallError, Check, CheckResult, DType, Function, Verdict};
+use crate::{Catalog, Form, Op, Program, Sample, Settings};
+use gradvet_check::{CallError, Check, CheckResult, DType, Finding, Function, Verdict};
 use serde::{Deserialize, Serialize};
 
 /// A tensor library under audit. It converts and calls; it never judges.
@@ -28,7 +28,37 @@ pub trait Library {
         sample: &Sample,
     ) -> Result<Box<dyn Function + 'a>, CallError>;
 
-    /// The checks that only the library can run, such as `trace` and `decomposition`.
+    /// `program` as a function of its inputs, for `gradvet fuzz`. See [`Program::adapted`].
+    fn program<'a>(
+        &'a self,
+        _catalog: &Catalog,
+        _program: &Program,
+    ) -> Result<Box<dyn Function + 'a>, CallError> {
+        Err(CallError::Unsupported(format!(
+            "the adapter of {} runs no programs",
+            self.name()
+        )))
+    }
+
+    /// A Python script that shows `finding` on `program`, and needs the library alone.
+    #[doc(hidden)]
+    fn script(&self, _catalog: &Catalog, _program: &Program, _finding: &Finding) -> Option<String> {
+        None
+    }
+
+    /// Takes on `settings`, before any other call. Gives the library's own catalog if they name one.
+    /// The error says what is missing, and how to get it.
+    fn configure(&mut self, settings: &Settings) -> Result<Option<Catalog>, String> {
+        settings.require_plain(&self.name()).map(|()| None)
+    }
+
+    /// The flag or the skip by which the library's own tests leave this one out, if they do.
+    fn exemption(&self, _op: &Op, _dtype: DType, _check: Check) -> Option<String> {
+        None
+    }
+
+    /// The checks that only the library can run, such as `trace` and `decomposition`. With `compiled`
+    /// among them, that check runs on the library's functions.
     fn own_checks(&self) -> Vec<Check> {
         Vec::new()
     }
@@ -131,6 +161,9 @@ pub struct Variant {
     /// For an `out` form, the dtype of the first `out` tensor; `None` is the result's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub out_dtype: Option<DType>,
+    /// What is called in place of one operator. The sample then holds its inputs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub program: Option<Box<Program>>,
 }
 
 impl Variant {

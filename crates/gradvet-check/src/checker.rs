@@ -259,6 +259,7 @@ impl<'a> Checker<'a> {
             let reached = |check: &Check| match check {
                 Check::SecondOrder => order >= 2,
                 Check::ThirdOrder => order >= 3,
+                Check::Compiled => self.function.compilers().iter().any(|it| it.is_own),
                 other => other.applies_to_functions(),
             };
             return Ok(Check::all().filter(reached).collect());

@@ -31,11 +31,11 @@ pub mod adapter;
 pub use checker::Checker;
 #[doc(hidden)]
 pub use eval::catch_panic;
-#[doc(hidden)]
-pub use model::select;
 pub use model::{
     Array, ArrayError, Audience, Backward, Buffer, CallError, Cause, Check, CheckResult, Claim,
     Comparison, DType, Entry, Error, Finding, Function, GradcheckOptions, Input, InputResult,
     Layout, LibraryFaults, Options, Outputs, Probe, Report, Rng, Skipped, Structure, Transform,
     UnknownName, Verdict, ViewSteps,
 };
+#[doc(hidden)]
+pub use model::{Compiler, select};

@@ -32,6 +32,7 @@ pub(crate) fn run(plan: &Plan<'_>, checks: &[Check]) -> Report {
             Check::Batched => Vec::from_iter(checks::batched(plan)),
             Check::Vmap => Vec::from_iter(checks::vmap(plan)),
             Check::Layout => Vec::from_iter(checks::layout(plan)),
+            Check::Compiled => Vec::from_iter(checks::compiled(plan)),
             _ => Vec::from_iter(checks::purity(plan)),
         };
         let stop = session.stop();
@@ -135,8 +136,9 @@ pub(crate) fn conclude<'a>(
             && options.nesting != nesting;
         let is_given =
             options.audience != Audience::Catalog && found.base.inputs == plan.given.inputs;
-        // A recipe that claims nothing cannot show its fault again.
-        if found.recipe.claim != Claim::Other {
+        // A recipe that claims nothing cannot show its fault again, and each experiment on compiled
+        // code would cost a compilation.
+        if found.recipe.claim != Claim::Other && result.check != Check::Compiled {
             if options.shrinks() && !is_unsought {
                 let is_shown = options.audience == Audience::Python && !through_gradcheck;
                 let map = is_shown.then(|| error_map(plan, &found, &mut plan.rng("map")));

@@ -153,6 +153,7 @@ fn checks_of(op: &Op, implementations: &[Implementation], own_checks: &[Check]) 
         Check::Vmap => !op.has_data_dependent_shape(),
         Check::Variants => implementations.iter().any(|it| !it.forms.is_empty()),
         Check::Dtypes => true,
+        Check::Compiled => own_checks.contains(&check),
         Check::Errors => !op.error_inputs(dtype, 0).is_empty(),
         _ => check.applies_to_functions() || own_checks.contains(&check),
     };

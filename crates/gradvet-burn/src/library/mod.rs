@@ -17,7 +17,8 @@ mod shape;
 use crate::adapter::{Burn, from_burn};
 use call::{Call, Run};
 use gradvet_catalog::table::Table;
-use gradvet_catalog::{Implementation, Library, Op, Sample, Variant};
+use gradvet_catalog::{Callee, Catalog, Implementation, Library, Op, Program, Sample, Variant};
+use gradvet_check::adapter::Adapter;
 use gradvet_check::{CallError, Function};
 use std::sync::LazyLock;
 
@@ -104,8 +105,28 @@ impl Library for Burn {
         variant: &Variant,
         sample: &Sample,
     ) -> Result<Box<dyn Function + 'a>, CallError> {
+        Ok(op.adapted(self.clone(), sample, self.callee(op, variant)?))
+    }
+
+    fn program<'a>(
+        &'a self,
+        catalog: &Catalog,
+        program: &Program,
+    ) -> Result<Box<dyn Function + 'a>, CallError> {
+        program.adapted(self.clone(), catalog, |op, variant| {
+            self.callee(op, variant)
+        })
+    }
+}
+
+impl Burn {
+    fn callee(
+        &self,
+        op: &Op,
+        variant: &Variant,
+    ) -> Result<Callee<'_, <Self as Adapter>::Tensor>, CallError> {
         let (run, free_phase) = (TABLE.call(op, variant)?, op.free_phase());
-        Ok(op.adapted(self.clone(), sample, move |args| {
+        Ok(Box::new(move |args| {
             let outputs = run(&Call::new(args, &self.device))?;
             match free_phase {
                 Some(free) => linalg::fix_signs(outputs, free),

@@ -14,8 +14,9 @@ mod shape;
 use crate::Candle;
 use call::{Call, Run};
 use gradvet_catalog::table::Table;
-use gradvet_catalog::{Implementation, Library, Op, Sample, Variant};
+use gradvet_catalog::{Callee, Catalog, Implementation, Library, Op, Program, Sample, Variant};
 use gradvet_check::DType::{self, BF16, F16, F32, F64, I16, I32, I64, U8, U32};
+use gradvet_check::adapter::Adapter;
 use gradvet_check::{CallError, Function};
 use std::sync::LazyLock;
 
@@ -93,8 +94,28 @@ impl Library for Candle {
         variant: &Variant,
         sample: &Sample,
     ) -> Result<Box<dyn Function + 'a>, CallError> {
+        Ok(op.adapted(self.clone(), sample, self.callee(op, variant)?))
+    }
+
+    fn program<'a>(
+        &'a self,
+        catalog: &Catalog,
+        program: &Program,
+    ) -> Result<Box<dyn Function + 'a>, CallError> {
+        program.adapted(self.clone(), catalog, |op, variant| {
+            self.callee(op, variant)
+        })
+    }
+}
+
+impl Candle {
+    fn callee(
+        &self,
+        op: &Op,
+        variant: &Variant,
+    ) -> Result<Callee<'_, <Self as Adapter>::Tensor>, CallError> {
         let run = TABLE.call(op, variant)?;
-        Ok(op.adapted(self.clone(), sample, |args| {
+        Ok(Box::new(|args| {
             run(&Call::new(args, &self.device)).map_err(CallError::from)
         }))
     }

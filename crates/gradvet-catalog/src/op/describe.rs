@@ -2,7 +2,7 @@
 
 use super::{DTypes, Domain, Family, Form, FormKind, FreePhase, Op, Parameter};
 use crate::{Arg, Draw, Sample, args, draw::Reach};
-use gradvet_check::Array;
+use gradvet_check::{Array, DType};
 use std::sync::Arc;
 
 impl Op {
@@ -37,6 +37,7 @@ impl Op {
             determined: None,
             law: None,
             generators: Vec::new(),
+            supplier: None,
             extremes: Vec::new(),
             reach: Reach::NonFinite,
             errors: Vec::new(),
@@ -193,6 +194,16 @@ impl Op {
         generator: impl Fn(&mut Draw) -> Vec<Arg> + Send + Sync + 'static,
     ) -> Self {
         self.generators.push(Arc::new(generator));
+        self
+    }
+
+    /// Takes every sample from `supplier`, which is given the dtype and the seed.
+    #[doc(hidden)]
+    pub fn supplied_by(
+        mut self,
+        supplier: impl Fn(DType, u64) -> Vec<Sample> + Send + Sync + 'static,
+    ) -> Self {
+        self.supplier = Some(Arc::new(supplier));
         self
     }
 

@@ -13,10 +13,11 @@ pub use samples::ErrorInput;
 
 use crate::Sample;
 use crate::draw::{Generator, Reach};
-use gradvet_check::Array;
+use gradvet_check::{Array, DType};
 use std::{fmt, sync::Arc};
 
 type Predicate = Arc<dyn Fn(&Sample) -> bool + Send + Sync>;
+type Supplier = Arc<dyn Fn(DType, u64) -> Vec<Sample> + Send + Sync>;
 type Law = Arc<dyn Fn(&Sample, &[Array]) -> Result<(), String> + Send + Sync>;
 
 /// One operator. Names, arguments and semantics are PyTorch's.
@@ -41,6 +42,7 @@ pub struct Op {
     determined: Option<Predicate>,
     law: Option<Law>,
     generators: Vec<Generator>,
+    supplier: Option<Supplier>,
     extremes: Vec<Generator>,
     reach: Reach,
     errors: Vec<(String, Generator)>,
@@ -136,6 +138,12 @@ impl Op {
     /// Whether integer inputs give a floating result, which an in-place form must refuse.
     pub fn gives_floats(&self) -> bool {
         self.promotes_integers
+    }
+
+    /// Whether its samples come from a library's own catalog, and follow no signature.
+    #[doc(hidden)]
+    pub fn is_supplied(&self) -> bool {
+        self.supplier.is_some()
     }
 
     /// Whether any output carries a derivative.

@@ -19,7 +19,10 @@ impl Op {
     /// Valid calls in `dtype`, which may be any dtype. The smallest come first, and empty ones
     /// last. They depend on nothing but the operator, the dtype and the seed.
     pub fn samples(&self, dtype: DType, seed: u64) -> Vec<Sample> {
-        let mut samples = self.drawn(&self.generators, dtype, seed);
+        let mut samples = match &self.supplier {
+            Some(supplier) => supplier(dtype, seed),
+            None => self.drawn(&self.generators, dtype, seed),
+        };
         let is_empty = |sample: &Sample| sample.tensors().any(|input| input.array.is_empty());
         samples.sort_by_cached_key(|sample| (is_empty(sample), sample.size()));
         samples
@@ -77,7 +80,7 @@ impl Op {
                 return Err(format!("draws {} arguments for {self}", call.len()));
             }
         }
-        match self.samples(dtype, 0).is_empty() {
+        match !self.is_supplied() && self.samples(dtype, 0).is_empty() {
             true => Err("draws no sample: describe some with `calls`".into()),
             false => Ok(()),
         }

@@ -155,6 +155,7 @@ impl<'a, A: Adapter> Adapted<'a, A> {
                 Ok([f(inputs)?, f(&others)?].concat())
             }
             Transform::Echoed => Ok([&f(inputs)?, inputs].concat()),
+            Transform::Compiled { .. } => Err(lacks("compiler")),
         }
     }
 }

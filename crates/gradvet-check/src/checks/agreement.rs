@@ -8,7 +8,7 @@ use crate::model::{
     describe, entry_name, same_shapes,
 };
 use crate::numerics::typical;
-use crate::oracle::{Agreement, Pair, Profile};
+use crate::oracle::{Agreement, Pair, Profile, SPREAD, relative_gap, tolerance};
 
 /// Results up to this many numbers are stored with a finding.
 const MOST_STORED: usize = 1024;
@@ -34,6 +34,7 @@ fn expectation<'s>(request: &Request<'s>, claim: Claim) -> Result<Evaluate<'s>, 
             plain(view.of_reference().ok_or_else(|| lacking("counterpart"))?)
         }
         (Claim::Untracked, _) => plain(view.inner()),
+        (Claim::Eager, _) => plain(view.uncompiled()),
         (Claim::Contiguous, _) => Box::new(move |point| {
             view.eval(&point.iter().map(Array::contiguous).collect::<Vec<_>>())
         }),
@@ -58,6 +59,7 @@ fn complaint(request: &Request<'_>, claim: Claim) -> String {
         Claim::Reference => "differs from the reference",
         Claim::Counterpart => "differs from that of its counterpart",
         Claim::Untracked => "differs from the one without gradient tracking",
+        Claim::Eager => "differs from the eager one",
         Claim::Contiguous => "changes with the layout of the inputs",
         Claim::Loop => "differs from a loop over the batch",
         Claim::Additive => "is less than the sum of the gradients for the parts of its cotangent",
@@ -173,6 +175,15 @@ fn settle(
     })
 }
 
+/// Fused code rounds in other places. It may be a few times as far from the `eager` result as that
+/// is from the one in a wider dtype.
+fn fusion(request: &Request<'_>, eager: &[Array]) -> f64 {
+    let (view, inputs) = (request.view.uncompiled(), request.inputs.clone());
+    let wide = Request { view, inputs }.call_wider();
+    let error = wide.map_or(0.0, |it| relative_gap(eager, &it.outputs));
+    (SPREAD * error).min(tolerance::COARSEST_RESOLUTION)
+}
+
 /// How closely the call of `request` gives what `claim` says, or why there is no agreement.
 pub(super) fn compare(
     profile: &Profile<'_>,
@@ -183,7 +194,10 @@ pub(super) fn compare(
     let trusted = expectation(request, claim).map_err(Judgement::of_refusal)?;
     let expected = trusted(&arrays(&request.inputs)).map_err(Judgement::of_refusal)?;
     let mut pair = Pair::new(profile, request, &trusted);
-    pair.same_function = matches!(claim, Claim::Contiguous | Claim::Wider);
+    pair.same_function = matches!(claim, Claim::Contiguous | Claim::Wider | Claim::Eager);
+    if claim == Claim::Eager {
+        pair.relative = pair.relative.max(fusion(request, &expected));
+    }
     let got = request.eval().map_err(|error| match error {
         // A forward pass may refuse a layout, and `reverse` reports one that fails when tracked.
         CallError::Raised(reason) if claim == Claim::Contiguous && request.view.order() == 0 => {

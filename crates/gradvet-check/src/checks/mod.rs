@@ -4,6 +4,7 @@
 mod accumulation;
 mod agreement;
 mod batching;
+mod compiled;
 mod derivative;
 mod derivatives;
 mod glance;
@@ -20,6 +21,7 @@ mod replay;
 mod tally;
 
 pub(crate) use batching::{batched, vmap};
+pub(crate) use compiled::compiled;
 pub(crate) use derivative::Effort;
 pub(crate) use derivatives::{first_order, higher_order};
 pub(crate) use glance::glance;

@@ -82,7 +82,7 @@ impl<'a> Plan<'a> {
     }
 
     /// The format whose range explored values keep to. A function that works in f16 has only that.
-    fn range(&self) -> DType {
+    pub(super) fn range(&self) -> DType {
         match self.profile.working() {
             DType::F16 => DType::F16,
             _ => self.given.request().input_format(),

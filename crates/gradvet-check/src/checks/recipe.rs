@@ -30,6 +30,8 @@ pub(crate) enum Step {
     },
     Track,
     Echo,
+    /// The library's compiler, up to this stage.
+    Compile(String),
     Share {
         from: usize,
         to: usize,
@@ -308,6 +310,9 @@ impl<'a> Draft<'a> {
                 self.push(Transform::Tracked { wrt });
             }
             Step::Echo => self.push(Transform::Echoed),
+            Step::Compile(stage) => self.push(Transform::Compiled {
+                stage: stage.clone(),
+            }),
             &Step::Share { from, to } => {
                 let alike = |input: &Input| {
                     (

@@ -38,7 +38,7 @@ fn validate(finding: &Finding, arity: usize) -> Result<(), Error> {
             Transform::Vmap { axes } => axes.len() == count,
             Transform::Shared { from, to } => floating(from) && floating(to),
             Transform::Reused { input } | Transform::Again { input } => floating(input),
-            Transform::Echoed => true,
+            Transform::Echoed | Transform::Compiled { .. } => true,
         };
         if !fits {
             return Err(damaged(

@@ -34,6 +34,14 @@ impl<'a> View<'a> {
         view
     }
 
+    /// This view, with nothing compiled.
+    pub fn uncompiled(&self) -> Self {
+        Self {
+            transforms: self.transforms.iter().map(Transform::uncompiled).collect(),
+            ..self.clone()
+        }
+    }
+
     /// The same transforms over the reference.
     pub fn of_reference(&self) -> Option<Self> {
         Some(Self {

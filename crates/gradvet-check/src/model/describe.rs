@@ -31,7 +31,7 @@ pub(crate) fn describe(transforms: &[Transform]) -> String {
     };
     let circumstance = |(at, transform): (usize, &Transform)| {
         let last = at + 1 == transforms.len();
-        Some(match transform {
+        let words = match transform {
             Transform::Reverse {
                 backward: Backward::Stacked,
                 ..
@@ -50,8 +50,11 @@ pub(crate) fn describe(transforms: &[Transform]) -> String {
             Transform::Shared { .. } => " with one tensor passed twice",
             Transform::Reused { .. } => " with an input that the graph also uses elsewhere",
             Transform::Again { .. } => " of two calls in one graph",
+            Transform::Compiled { stage } if at == 0 => return Some(format!(" under {stage}")),
+            Transform::Compiled { stage } => return Some(format!(", as a whole under {stage},")),
             _ => return None,
-        })
+        };
+        Some(words.to_owned())
     };
     let circumstances: String = transforms
         .iter()

@@ -95,6 +95,8 @@ pub enum Claim {
     Accumulated,
     /// The sum of what the parts of its cotangents give.
     Additive,
+    /// What the call gives with the stage `eager` in its [`Transform::Compiled`].
+    Eager,
     /// Something that only the message describes.
     #[default]
     #[serde(other)]

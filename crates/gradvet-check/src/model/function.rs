@@ -32,6 +32,26 @@ pub trait Function {
     fn controls(&self) -> Vec<Box<dyn Function + '_>> {
         Vec::new()
     }
+
+    /// The ways in which the library can compile the function, the simplest first.
+    #[doc(hidden)]
+    fn compilers(&self) -> Vec<Compiler> {
+        Vec::new()
+    }
+}
+
+/// One way to compile a function.
+#[doc(hidden)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[non_exhaustive]
+pub struct Compiler {
+    /// Names for [`Transform::Compiled`]. The last is the whole compiler. The others stop earlier,
+    /// and are run only to tell where a fault comes in.
+    pub stages: Vec<String>,
+    /// Whether one compilation serves inputs of other sizes too.
+    pub takes_any_size: bool,
+    /// Whether the function is compiled in this way as its user runs it.
+    pub is_own: bool,
 }
 
 /// Makes one function from another, `f`, which has inputs `x` and outputs `y`.
@@ -92,9 +112,23 @@ pub enum Transform {
     },
     /// `x → (y…, x…)`: the input tensors are read again after the call. Always the last transform.
     Echoed,
+    /// `x → y`, compiled up to this stage.
+    Compiled {
+        /// The library's name for it, such as `aot_eager`. With `eager`, nothing in `f` is compiled.
+        stage: String,
+    },
 }
 
 impl Transform {
+    /// The same transform, with no compiler in it.
+    pub(crate) fn uncompiled(&self) -> Self {
+        let stage = "eager".to_owned();
+        match self {
+            Self::Compiled { .. } => Self::Compiled { stage },
+            other => other.clone(),
+        }
+    }
+
     pub(crate) fn differentiates(&self) -> bool {
         matches!(self, Self::Reverse { .. } | Self::Forward { .. })
     }

@@ -78,6 +78,8 @@ named! {
         Decomposition = "decomposition",
         /// A decomposition reads no concrete size.
         DynamicShapes = "dynamic-shapes",
+        /// Under its library's compiler, the function gives the eager values and gradients.
+        Compiled = "compiled",
     }
 }
 
@@ -93,7 +95,7 @@ impl Check {
     /// Whether [`Checker::run`](crate::Checker::run) can run it. The others need an operator's
     /// catalog entry.
     pub fn applies_to_functions(self) -> bool {
-        self <= Self::Purity
+        self <= Self::Purity || self == Self::Compiled
     }
 }
 

@@ -14,7 +14,7 @@ use crate::model::{Array, DType, Input, Rng, arrays};
 use crate::numerics::{jumps, largest};
 
 /// Results that rounding puts this far apart may be this many times as far from the truth.
-pub(super) const SPREAD: f64 = 3.0;
+pub(crate) const SPREAD: f64 = 3.0;
 /// How often a result is rounded anew before its gap is believed.
 const ROUNDS: usize = 16;
 /// A rounding moves a number by up to this many ulps.

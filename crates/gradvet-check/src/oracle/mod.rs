@@ -22,6 +22,7 @@ mod staircase;
 pub(crate) mod tolerance;
 mod zero;
 
+pub(crate) use budget::SPREAD;
 pub(crate) use comparison::{Agreement, Pair, relative_gap};
 pub(crate) use differences::{Differences, Weighting};
 pub(crate) use direction::{

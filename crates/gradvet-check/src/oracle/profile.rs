@@ -30,6 +30,15 @@ impl<'a> Profile<'a> {
         }
     }
 
+    /// The same profile, for calls that are never to be made in a wider dtype.
+    pub fn unwidened(&self) -> Self {
+        Self {
+            given: self.given.clone(),
+            working: self.working.clone(),
+            wide: OnceCell::from(None),
+        }
+    }
+
     /// The coarsest format that the function's values pass through, in the dtypes that it is given.
     pub fn working(&self) -> DType {
         *self.working.get_or_init(|| working_format(&self.given))

@@ -9,7 +9,8 @@ use crate::adapter::{Engine, call_error, to_engine};
 use crate::tracing;
 use arguments::Keywords;
 use gradvet_catalog::{
-    Args, Form, FormKind, FreePhase, Implementation, Library, Op, OwnResult, Sample, Variant,
+    Args, Catalog, Form, FormKind, FreePhase, Implementation, Library, Op, OwnResult, Program,
+    Sample, Variant,
 };
 use gradvet_check::{CallError, Check, DType, Function};
 use gradvet_tensor::dispatch::{self, Arg, Operator};
@@ -51,6 +52,17 @@ impl Library for Engine {
     ) -> Result<Box<dyn Function + 'a>, CallError> {
         let call = Call::new(op, variant)?;
         Ok(op.adapted(Self, sample, move |args| call.run(&args)))
+    }
+
+    fn program<'a>(
+        &'a self,
+        catalog: &Catalog,
+        program: &Program,
+    ) -> Result<Box<dyn Function + 'a>, CallError> {
+        program.adapted(Self, catalog, |op, variant| {
+            let call = Call::new(op, variant)?;
+            Ok(Box::new(move |args| call.run(&args)))
+        })
     }
 
     fn own_checks(&self) -> Vec<Check> {
