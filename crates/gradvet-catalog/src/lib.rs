@@ -21,6 +21,8 @@ pub use op::{
     Arguments, DTypes, Domain, ErrorInput, Family, Form, FormKind, FreePhase, Op, Parameter, Poles,
 };
 pub use program::{Callee, Operand, Program, Step};
+#[doc(hidden)]
+pub use program::{Generator as ProgramGenerator, Validator};
 pub use sample::{Arg, Args, FromArg, Sample};
 pub use settings::Settings;
 

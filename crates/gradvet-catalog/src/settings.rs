@@ -22,18 +22,23 @@ impl Settings {
     /// Stands for whatever compilers the library has, which may be none.
     pub const ALL_COMPILERS: &str = "all";
 
+    /// Each that is set, after the name of its flag on the command line.
+    pub fn flags(&self) -> impl Iterator<Item = (&'static str, &str)> {
+        let all = [
+            ("catalog", &self.catalog),
+            ("device", &self.device),
+            ("compiler", &self.compiler),
+        ];
+        let all = all.into_iter();
+        all.filter_map(|(flag, value)| Some((flag, value.as_deref()?)))
+    }
+
     /// Refuses all but the defaults, for a `library` that has nothing else.
     pub(crate) fn require_plain(&self, library: &str) -> Result<(), String> {
-        let asked = [
-            ("catalog", &self.catalog, ""),
-            ("device", &self.device, "cpu"),
-            ("compiler", &self.compiler, Self::ALL_COMPILERS),
-        ];
-        for (what, name, plain) in asked {
-            if let Some(name) = name.as_ref().filter(|it| *it != plain) {
-                return Err(format!("{library} has no {what} `{name}` in this build"));
-            }
+        let plain = [("device", "cpu"), ("compiler", Self::ALL_COMPILERS)];
+        match self.flags().find(|flag| !plain.contains(flag)) {
+            Some((what, name)) => Err(format!("{library} has no {what} `{name}` in this build")),
+            None => Ok(()),
         }
-        Ok(())
     }
 }

@@ -2,6 +2,7 @@
 
 use clap::{Args, Parser, ValueHint};
 use clap_complete::Shell;
+use gradvet_catalog::Settings;
 use gradvet_check::{Check, DType};
 use gradvet_suite::Shard;
 use std::num::{NonZeroU64, NonZeroUsize};
@@ -24,10 +25,14 @@ pub(crate) struct Arguments {
 pub(crate) enum Subcommand {
     /// Run the operator catalog against a library, and list what is wrong
     Suite(Box<SuiteArguments>),
+    /// Check random programs of several operators, and shrink those that fail
+    Fuzz(Box<FuzzArguments>),
     /// List the catalog's operators, or what a library covers and why not the rest
     List {
         /// engine, candle, burn, torch or jax
         library: Option<String>,
+        #[command(flatten)]
+        target: Target,
     },
     /// Run a stored case again; exits 1 while the fault is still there
     Replay {
@@ -61,7 +66,11 @@ pub(crate) enum Subcommand {
         shell: Shell,
     },
     #[command(hide = true)]
-    Worker { library: String },
+    Worker {
+        library: String,
+        #[command(flatten)]
+        target: Target,
+    },
 }
 
 #[derive(Args)]
@@ -77,15 +86,39 @@ pub(crate) struct SuiteArguments {
     /// Run only this check, such as reverse; may be repeated
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     pub check: Vec<Check>,
-    /// The seed of every random choice
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    pub seed: u64,
     /// Explore harder; with a time such as 90s, 10m or 2h, keep on with new seeds until it is up
     #[arg(long, value_name = "TIME", num_args = 0..=1, value_parser = duration)]
     pub thorough: Option<Option<Duration>>,
     /// Run part I of N, counted from 1; `gradvet merge` joins the reports
     #[arg(long, value_name = "I/N")]
     pub shard: Option<Shard>,
+    #[command(flatten)]
+    pub run: Run,
+}
+
+#[derive(Args)]
+pub(crate) struct FuzzArguments {
+    /// engine, candle, burn, torch or jax
+    pub library: String,
+    /// How long to run, such as 90s, 10m or 2h [default: 1m, unless --programs is given]
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    pub time: Option<Duration>,
+    /// End after this many programs
+    #[arg(long, value_name = "N")]
+    pub programs: Option<NonZeroU64>,
+    /// Run only this check, such as reverse; may be repeated
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    pub check: Vec<Check>,
+    #[command(flatten)]
+    pub run: Run,
+}
+
+/// What `suite` and `fuzz` both take.
+#[derive(Args)]
+pub(crate) struct Run {
+    /// The seed of every random choice
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub seed: u64,
     /// How many worker processes run at once [default: one for each core]
     #[arg(long, short, value_name = "N")]
     pub jobs: Option<NonZeroUsize>,
@@ -93,14 +126,42 @@ pub(crate) struct SuiteArguments {
     #[arg(long, value_name = "FILE")]
     pub expect: Option<PathBuf>,
     #[command(flatten)]
+    pub target: Target,
+    #[command(flatten)]
     pub limits: Limits,
     #[command(flatten)]
     pub outputs: Outputs,
 }
 
 #[derive(Args)]
+pub(crate) struct Target {
+    /// The library's own catalog, in place of gradvet's: for torch, opinfo or moduleinfo
+    #[arg(long, value_name = "NAME")]
+    catalog: Option<String>,
+    /// The device, as the library names it, such as cuda [default: cpu]
+    #[arg(long, value_name = "NAME")]
+    device: Option<String>,
+    /// Run the check `compiled` with this compiler: aot_eager, inductor, jit or all
+    #[arg(long, value_name = "NAME")]
+    compiler: Option<String>,
+}
+
+impl Target {
+    /// With `compiles`, all the library's compilers are run unless one is named.
+    pub fn settings(&self, compiles: bool) -> Settings {
+        let folded = |name: &Option<String>| name.as_ref().map(|it| it.trim().to_lowercase());
+        let all = compiles.then(|| Settings::ALL_COMPILERS.to_owned());
+        let mut settings = Settings::default();
+        settings.catalog = folded(&self.catalog);
+        settings.device = folded(&self.device).filter(|it| it != "cpu");
+        settings.compiler = folded(&self.compiler).or(all);
+        settings
+    }
+}
+
+#[derive(Args)]
 pub(crate) struct Limits {
-    /// How long one call of the library may take before it counts as a hang [default: 60s]
+    /// How long one call of the library may take before it counts as a hang [default: 60s; 300s with a compiler]
     #[arg(long, value_name = "TIME", value_parser = duration)]
     pub timeout: Option<Duration>,
     /// By how many MiB a worker may grow before it is stopped, on Linux [default: 4096]

@@ -10,9 +10,10 @@ mod terminal;
 
 use arguments::{Arguments, Subcommand};
 use clap::Parser;
-use gradvet_catalog::{Catalog, Library};
+use gradvet_catalog::{Catalog, Library, Settings};
 use gradvet_check::UnknownName;
 use libraries::Source;
+use std::borrow::Cow;
 use std::ffi::OsString;
 use std::process::Command;
 
@@ -90,7 +91,7 @@ impl Cli {
     /// Runs the command with these arguments, the program's name not among them. The exit code
     /// is 0 when ok, 1 on unexpected findings, 2 on a wrong call or set-up, and 130 after Ctrl-C.
     ///
-    /// `suite` and `replay` take over the process's handlers of Ctrl-C and termination.
+    /// `suite`, `fuzz` and `replay` take over the process's handlers of Ctrl-C and termination.
     pub fn run(&self, arguments: impl IntoIterator<Item = impl Into<OsString>>) -> u8 {
         let arguments = arguments.into_iter().map(Into::into);
         let parsed = Arguments::try_parse_from(["gradvet".into()].into_iter().chain(arguments));
@@ -117,13 +118,41 @@ impl Cli {
     fn dispatch(&self, command: Subcommand) -> Result<Status> {
         match command {
             Subcommand::Suite(arguments) => commands::suite(self, *arguments),
-            Subcommand::List { library } => commands::list(self, library.as_deref()),
+            Subcommand::Fuzz(arguments) => commands::fuzz(self, *arguments),
+            Subcommand::List { library, target } => {
+                commands::list(self, library.as_deref(), &target.settings(false))
+            }
             Subcommand::Replay { case, limits } => commands::replay(self, &case, &limits),
             Subcommand::Merge { reports, outputs } => commands::merge(self, &reports, &outputs),
             Subcommand::Diff { old, new } => commands::diff(&old, &new),
             Subcommand::Completions { shell } => Ok(commands::completions(self, shell)),
-            Subcommand::Worker { library } => Ok(commands::worker(self, &library)),
+            Subcommand::Worker { library, target } => {
+                Ok(commands::worker(self, &library, &target.settings(false)))
+            }
         }
+    }
+
+    /// The library called `name` under `settings`, and the catalog that they choose.
+    fn open(
+        &self,
+        name: &str,
+        settings: &Settings,
+    ) -> Result<(Box<dyn Library>, Cow<'_, Catalog>), String> {
+        let mut library = self.load(name)?;
+        let own = library.configure(settings)?;
+        Ok((
+            library,
+            own.map_or(Cow::Borrowed(&self.catalog), Cow::Owned),
+        ))
+    }
+
+    /// The catalog that `settings` choose. The library is loaded only if it is its own.
+    fn catalog_of(&self, name: &str, settings: &Settings) -> Result<Cow<'_, Catalog>> {
+        if settings.catalog.is_none() {
+            return Ok(Cow::Borrowed(&self.catalog));
+        }
+        let opened = self.open(name, settings);
+        Ok(opened.map_err(gradvet_suite::Error::Invalid)?.1)
     }
 
     /// The library that `name` means: its own name, and how to load it.
@@ -141,11 +170,19 @@ impl Cli {
     }
 
     /// What starts a worker for the library called `name`.
-    fn worker_command(&self, name: &str) -> Result<impl Fn() -> Command + Sync + use<'_>> {
+    fn worker_command(
+        &self,
+        name: &str,
+        settings: &Settings,
+    ) -> Result<impl Fn() -> Command + Sync + use<'_>> {
+        let flags = settings
+            .flags()
+            .map(|(flag, value)| format!("--{flag}={value}"));
+        let flags: Vec<String> = flags.collect();
         let ((name, _), program) = (self.find(name)?, &self.program);
         Ok(move || {
             let mut command = program();
-            command.args(["worker", name]);
+            command.args(["worker", name]).args(&flags);
             command
         })
     }

@@ -1,7 +1,7 @@
 //! A Python adapter as a [`Function`]. `python/gradvet/_function.py` is the other half.
 
 use crate::array::{HostArray, unwrap_all, value_error, wrap_all};
-use gradvet_check::{Array, CallError, Function, Outputs, Transform};
+use gradvet_check::{Array, CallError, Compiler, Function, Outputs, Transform};
 use pyo3::exceptions::{PyException, PyRuntimeError};
 use pyo3::prelude::*;
 use pyo3::{create_exception, intern};
@@ -153,5 +153,12 @@ impl Function for PythonFunction {
             .into_iter()
             .map(|control| Box::new(Self::new(control, &self.interruption)) as Box<dyn Function>)
             .collect()
+    }
+
+    fn compilers(&self) -> Vec<Compiler> {
+        self.interruption.ask(|py| {
+            let listed = self.object.call_method0(py, "compilers_json")?;
+            serde_json::from_str(listed.extract(py)?).map_err(value_error)
+        })
     }
 }

@@ -84,7 +84,7 @@ fn result<'py>(py: Python<'py>, result: &CheckResult) -> PyResult<Bound<'py, PyD
     )
 }
 
-fn finding<'py>(py: Python<'py>, finding: &Finding) -> PyResult<Bound<'py, PyDict>> {
+pub fn finding<'py>(py: Python<'py>, finding: &Finding) -> PyResult<Bound<'py, PyDict>> {
     let entry = finding.entry.as_ref();
     let probe = finding.probe.as_ref();
     let cause = serde_json::to_value(finding.cause).map_err(value_error)?;

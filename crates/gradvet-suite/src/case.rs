@@ -2,6 +2,7 @@
 
 use crate::file::{self, FORMAT, json};
 use crate::{Error, Fault, LibraryInfo, Test};
+use gradvet_catalog::Program;
 use serde::{Deserialize, Serialize};
 use std::path::Path;
 
@@ -71,6 +72,7 @@ impl Case {
             _ if c.is_ascii_alphanumeric() => c,
             _ => '_',
         };
+        let op = op.replace(Program::JOINT, "_");
         let op = op.chars().take(LONGEST_OP_NAME).enumerate().map(plain);
         format!("{}-{check}-{dtype}", op.collect::<String>())
     }

@@ -9,6 +9,7 @@ mod checks;
 mod error;
 mod expect;
 mod file;
+mod fuzz;
 mod harness;
 mod render;
 mod report;
@@ -25,8 +26,8 @@ pub use harness::Harness;
 #[doc(hidden)]
 pub use render::printable;
 pub use report::{
-    Change, Decompositions, Diff, Distinct, Fault, LibraryInfo, Outcome, Report, Skip,
+    Change, Decompositions, Diff, Distinct, Exemption, Fault, LibraryInfo, Outcome, Report, Skip,
 };
 pub use selection::{Filter, Shard, Test};
 pub use suite::Suite;
-pub use workers::{Plan, Progress, Workers, serve};
+pub use workers::{Campaign, Plan, Progress, Workers, serve};

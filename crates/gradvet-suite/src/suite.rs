@@ -1,9 +1,10 @@
 //! A [`Suite`]: a catalog, a library, and the tests that follow from the two.
 
-use crate::checks::{Round, Trial, Unwatched, Watch};
+use crate::checks::{Round, Trial, Unwatched, Watch, has_test};
+use crate::fuzz::Judge;
 use crate::selection::find_op;
 use crate::{Case, Decompositions, Error, LibraryInfo, Outcome, Test};
-use gradvet_catalog::{Catalog, Implementation, Library, Op};
+use gradvet_catalog::{Catalog, Implementation, Library, Op, Settings};
 use gradvet_check::{Check, DType};
 use std::collections::BTreeSet;
 
@@ -13,7 +14,8 @@ use std::collections::BTreeSet;
 pub struct Suite<'a> {
     pub(crate) catalog: &'a Catalog,
     pub(crate) library: &'a dyn Library,
-    pub(crate) reference: Option<&'a dyn Library>,
+    pub(crate) reference: &'a dyn Library,
+    settings: Option<&'a Settings>,
     round: Round,
 }
 
@@ -23,14 +25,21 @@ impl<'a> Suite<'a> {
         Self {
             catalog,
             library,
-            reference: Some(&gradvet::Engine),
+            reference: &gradvet::Engine,
+            settings: None,
             round: Round::default(),
         }
     }
 
     /// Another library whose values are trusted, such as one that has the catalog's own entries.
     pub fn reference(mut self, reference: &'a dyn Library) -> Self {
-        self.reference = Some(reference);
+        self.reference = reference;
+        self
+    }
+
+    /// What the library has been [configured](Library::configure) with, for reports and cases.
+    pub fn settings(mut self, settings: &'a Settings) -> Self {
+        self.settings = Some(settings);
         self
     }
 
@@ -48,7 +57,9 @@ impl<'a> Suite<'a> {
 
     /// The library's name and version.
     pub fn library_info(&self) -> LibraryInfo {
-        LibraryInfo::new(&self.library.name(), &self.library.version())
+        let mut info = LibraryInfo::new(&self.library.name(), &self.library.version());
+        info.settings = self.settings.cloned().unwrap_or_default();
+        info
     }
 
     /// Every operator × dtype × check that applies to the library, in the catalog's order.
@@ -67,6 +78,7 @@ impl<'a> Suite<'a> {
                 let claimed = all.iter().any(|it| it.dtypes.contains(&dtype));
                 let defined = op.defined_dtypes().contains(dtype);
                 let applies = |check: &&Check| match **check {
+                    check if !has_test(op, check, dtype) => false,
                     Check::Dtypes => claimed || defined,
                     check if needs_gradient(check) && !dtype.is_differentiable() => false,
                     _ => claimed && defined,
@@ -99,6 +111,9 @@ impl<'a> Suite<'a> {
     }
 
     pub(crate) fn replay_watched(&self, case: &Case, watch: &dyn Watch) -> Result<Outcome, Error> {
+        if let Some(program) = &case.finding.variant.program {
+            return Judge::new(self, watch, case.finding.seed).replay(program, case);
+        }
         let round = Round {
             seed: case.finding.seed,
             thorough: false,
@@ -125,10 +140,14 @@ impl<'a> Suite<'a> {
             let library = self.library_info();
             Error::invalid(format_args!("{library} has no {}: {why}", op.name()))
         })?;
-        let has_op = |reference: &&dyn Library| reference.implementations(op).is_ok();
+        let has_op = |reference: &&dyn Library| {
+            // The engine has operators of the same names, which are called otherwise.
+            !op.is_supplied() && reference.implementations(op).is_ok()
+        };
         Ok(Trial {
+            catalog: self.catalog,
             library: self.library,
-            reference: self.reference.filter(has_op),
+            reference: Some(self.reference).filter(has_op),
             op,
             implementations,
             dtype: test.dtype,
@@ -136,6 +155,8 @@ impl<'a> Suite<'a> {
             round,
             watch,
             fails_at_lower_order: false.into(),
+            exemption: self.library.exemption(op, test.dtype, test.check),
+            lacks_a_mode: false.into(),
         })
     }
 }

@@ -201,7 +201,7 @@ impl Op {
     #[doc(hidden)]
     pub fn supplied_by(
         mut self,
-        supplier: impl Fn(DType, u64) -> Vec<Sample> + Send + Sync + 'static,
+        supplier: impl Fn(DType, u64) -> Result<Vec<Sample>, String> + Send + Sync + 'static,
     ) -> Self {
         self.supplier = Some(Arc::new(supplier));
         self

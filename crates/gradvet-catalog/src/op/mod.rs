@@ -17,7 +17,7 @@ use gradvet_check::{Array, DType};
 use std::{fmt, sync::Arc};
 
 type Predicate = Arc<dyn Fn(&Sample) -> bool + Send + Sync>;
-type Supplier = Arc<dyn Fn(DType, u64) -> Vec<Sample> + Send + Sync>;
+type Supplier = Arc<dyn Fn(DType, u64) -> Result<Vec<Sample>, String> + Send + Sync>;
 type Law = Arc<dyn Fn(&Sample, &[Array]) -> Result<(), String> + Send + Sync>;
 
 /// One operator. Names, arguments and semantics are PyTorch's.

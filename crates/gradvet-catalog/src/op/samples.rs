@@ -19,13 +19,19 @@ impl Op {
     /// Valid calls in `dtype`, which may be any dtype. The smallest come first, and empty ones
     /// last. They depend on nothing but the operator, the dtype and the seed.
     pub fn samples(&self, dtype: DType, seed: u64) -> Vec<Sample> {
+        self.try_samples(dtype, seed).unwrap_or_default()
+    }
+
+    /// [`samples`](Self::samples), or why a library could not supply them.
+    #[doc(hidden)]
+    pub fn try_samples(&self, dtype: DType, seed: u64) -> Result<Vec<Sample>, String> {
         let mut samples = match &self.supplier {
-            Some(supplier) => supplier(dtype, seed),
+            Some(supplier) => supplier(dtype, seed)?,
             None => self.drawn(&self.generators, dtype, seed),
         };
         let is_empty = |sample: &Sample| sample.tensors().any(|input| input.array.is_empty());
         samples.sort_by_cached_key(|sample| (is_empty(sample), sample.size()));
-        samples
+        Ok(samples)
     }
 
     /// Calls for `value` alone: with small, large and non-finite values, and outside the domain.

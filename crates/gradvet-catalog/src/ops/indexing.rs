@@ -1,6 +1,6 @@
 //! Reading and writing at positions. Samples repeat a position wherever that is defined.
 
-use super::sizes::{ALONG, Shape, all_differ, axis, lanes, resized, size_along};
+use super::sizes::{ALONG, LARGER_SECOND, Shape, all_differ, axis, lanes, resized, size_along};
 use crate::{Arg, DTypes, Draw, Op, Sample, args};
 use gradvet_check::{Array, Input};
 
@@ -287,6 +287,10 @@ fn masked_fill() -> Op {
         .calls(|d| {
             let shape = d.shape(&[&[], &[0, 2]]);
             args![d.tensor(&shape), d.mask(&shape), d.number(1.5)]
+        })
+        .calls(|d| {
+            let (input, mask) = d.pick(LARGER_SECOND);
+            args![d.tensor(input), d.mask(mask), d.number(1.5)]
         })
         .refuses("a mask that does not broadcast", |d| {
             args![d.tensor(&[3]), d.mask(&[2]), d.number(1.0)]

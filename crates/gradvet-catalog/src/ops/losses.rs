@@ -1,6 +1,6 @@
 //! Losses.
 
-use super::sizes::{Shape, resized};
+use super::sizes::{LARGER_SECOND, Shape, resized};
 use crate::{Arg, Domain, Draw, Op, args};
 use gradvet_check::{Input, Structure};
 
@@ -91,12 +91,26 @@ fn cross_entropy() -> Op {
         })
 }
 
+/// Two shapes, of which either may be the one that is broadcast.
+fn broadcasting(d: &mut Draw) -> (Shape, Shape) {
+    let (smaller, larger) = d.pick(&LARGER_SECOND[..2]);
+    d.pick(&[(smaller, larger), (larger, smaller)])
+}
+
 fn regression(signature: &str, options: fn(&mut Draw) -> Vec<Arg>) -> Op {
     Op::new(signature)
         .calls(move |d| {
             let shape = d.shape(SHAPES);
             [
                 args![d.tensor(&shape), d.tensor(&shape), reduction(d)],
+                options(d),
+            ]
+            .concat()
+        })
+        .calls(move |d| {
+            let (input, target) = broadcasting(d);
+            [
+                args![d.tensor(input), d.tensor(target), reduction(d)],
                 options(d),
             ]
             .concat()
@@ -172,6 +186,15 @@ fn kl_div() -> Op {
                 false
             ]
         })
+        .calls(|d| {
+            let (input, target) = broadcasting(d);
+            args![
+                d.tensor(input),
+                probabilities(d, target),
+                d.pick(&["mean", "sum"]),
+                false
+            ]
+        })
         .refuses("shapes that do not broadcast", |d| {
             args![d.tensor(&[2]), probabilities(d, &[3]), "sum", false]
         })
@@ -191,6 +214,7 @@ fn cosine_similarity() -> Op {
         })
         // A norm below `eps` is replaced by it.
         .calls(|d| args![d.between(&[2, 3], -0.2, 0.2), d.nonzero(&[2, 3]), 1, 0.5])
+        .calls(|d| args![d.nonzero(&[1, 3]), d.nonzero(&[2, 3]), 1, 1e-8])
         .refuses("shapes that do not broadcast", |d| {
             args![d.tensor(&[2, 3]), d.tensor(&[2, 2]), 1, 1e-8]
         })

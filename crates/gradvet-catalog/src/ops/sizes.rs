@@ -29,6 +29,10 @@ pub(super) const BROADCASTS: &[(Shape, Shape)] = &[
     (&[0, 3], &[1, 3]),
 ];
 
+/// Shapes of which the first has to be broadcast.
+pub(super) const LARGER_SECOND: &[(Shape, Shape)] =
+    &[(&[1, 3], &[2, 3]), (&[3], &[2, 3]), (&[2, 1], &[1, 3])];
+
 /// A shape and one of its axes, the degenerate ones included.
 pub(super) fn along(draw: &mut Draw) -> (Shape, i64) {
     draw.pick(&[ALONG, ALONG_DEGENERATE].concat())

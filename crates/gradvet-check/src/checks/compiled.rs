@@ -8,7 +8,7 @@ use super::plan::Plan;
 use super::recipe::{REVERSE, Recipe, Step};
 use super::tally::{Checked, Tally, merge};
 use crate::eval::Call;
-use crate::model::{Check, Claim, Compiler, arrays, element_count, same_shapes};
+use crate::model::{Check, Claim, Compiler, EAGER, arrays, element_count, same_shapes};
 
 /// Other values are tried only in inputs of up to this many elements, as they cannot be cut down.
 const MOST_EXPLORED: usize = 4096;
@@ -29,7 +29,7 @@ pub(crate) fn compiled<'a>(plan: &Plan<'a>) -> Option<Checked<'a>> {
     let (mut parts, mut right) = (Vec::new(), Vec::new());
     for compiler in &compilers {
         let points = points_of(plan, compiler, &explored);
-        let judge = |stage| judge_stage(plan, stage, &points);
+        let judge = |stage| judge_stage(plan, compiler, stage, &points);
         let (last, earlier) = compiler.stages.split_last()?;
         let mut tally = judge(last);
         if tally.is_clean() {
@@ -81,16 +81,23 @@ fn points_of<'p, 'a>(
 }
 
 /// Tests one stage at `points`, up to its first fault.
-fn judge_stage<'a>(plan: &Plan<'a>, stage: &str, points: &[&Call<'a>]) -> Tally<'a> {
+fn judge_stage<'a>(
+    plan: &Plan<'a>,
+    compiler: &Compiler,
+    stage: &str,
+    points: &[&Call<'a>],
+) -> Tally<'a> {
     let compile = || Step::Compile(stage.to_owned());
-    let recipes = [
+    let mut recipes = vec![
         Recipe::new(Claim::Eager, [compile()]),
         Recipe::new(Claim::Eager, [compile(), REVERSE]),
-        Recipe::new(Claim::Eager, [REVERSE, compile()]),
         Recipe::new(Claim::Differences, [compile(), REVERSE]),
     ];
+    if compiler.takes_gradients {
+        recipes.push(Recipe::new(Claim::Eager, [REVERSE, compile()]));
+    }
     let (mut tally, profile) = (Tally::new(Check::Compiled), plan.profile.unwidened());
-    let eager = Recipe::new(Claim::Differences, [REVERSE]);
+    let eager = Recipe::new(Claim::Differences, [Step::Compile(EAGER.into()), REVERSE]);
     for (number, base) in points.iter().enumerate() {
         let applies = |it: &&Recipe| it.claim == Claim::Eager || number == 0;
         for recipe in recipes.iter().filter(applies) {

@@ -40,6 +40,9 @@ pub trait Function {
     }
 }
 
+/// The stage of [`Transform::Compiled`] at which nothing is compiled.
+pub(crate) const EAGER: &str = "eager";
+
 /// One way to compile a function.
 #[doc(hidden)]
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -50,6 +53,8 @@ pub struct Compiler {
     pub stages: Vec<String>,
     /// Whether one compilation serves inputs of other sizes too.
     pub takes_any_size: bool,
+    /// Whether it also takes the function that gives the gradient, as a whole.
+    pub takes_gradients: bool,
     /// Whether the function is compiled in this way as its user runs it.
     pub is_own: bool,
 }
@@ -122,7 +127,7 @@ pub enum Transform {
 impl Transform {
     /// The same transform, with no compiler in it.
     pub(crate) fn uncompiled(&self) -> Self {
-        let stage = "eager".to_owned();
+        let stage = EAGER.to_owned();
         match self {
             Self::Compiled { .. } => Self::Compiled { stage },
             other => other.clone(),

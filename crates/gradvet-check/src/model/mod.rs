@@ -24,6 +24,7 @@ pub use array::{Array, ArrayError, Buffer};
 pub use dtype::DType;
 pub use error::Error;
 pub use finding::{Cause, Claim, Comparison, Entry, Finding, Probe};
+pub(crate) use function::EAGER;
 pub use function::{Backward, CallError, Compiler, Function, Outputs, Transform};
 pub use input::{Input, Structure};
 pub use input_result::InputResult;

@@ -2,19 +2,24 @@
 
 use crate::terminal::{FAINT, STRONG, Terminal, counted};
 use crate::{Cli, Result, Status};
-use gradvet_catalog::{Implementation, Library, Op};
+use gradvet_catalog::{Implementation, Library, Op, Settings};
 use gradvet_check::DType;
 use gradvet_suite::Error;
 
-pub(crate) fn list(cli: &Cli, library: Option<&str>) -> Result<Status> {
-    let ops = cli.catalog.ops();
+pub(crate) fn list(cli: &Cli, library: Option<&str>, settings: &Settings) -> Result<Status> {
+    if let (None, Some((flag, _))) = (library, settings.flags().next()) {
+        return Err(Error::Invalid(format!("--{flag} needs a library")));
+    }
+    let opened = library.map(|name| cli.open(name, settings));
+    let opened = opened.transpose().map_err(Error::Invalid)?;
+    let ops = opened.as_ref().map_or(&cli.catalog, |it| &it.1).ops();
     let width = ops.iter().map(|op| op.name().chars().count()).max();
     let mut listing = Listing {
         terminal: Terminal::stdout(),
         width: width.unwrap_or(0),
     };
-    match library {
-        Some(name) => listing.coverage(ops, &*cli.load(name).map_err(Error::Invalid)?),
+    match &opened {
+        Some((library, _)) => listing.coverage(ops, &**library),
         None => listing.catalog(ops),
     }
     Ok(Status::Ok)

@@ -3,6 +3,7 @@
 mod completions;
 mod diff;
 mod list;
+mod progress;
 mod publish;
 mod run;
 mod summary;
@@ -11,4 +12,4 @@ pub(crate) use completions::completions;
 pub(crate) use diff::diff;
 pub(crate) use list::list;
 pub(crate) use publish::merge;
-pub(crate) use run::{replay, suite, worker};
+pub(crate) use run::{fuzz, replay, suite, worker};

@@ -1,10 +1,12 @@
-//! What `suite` and `merge` do with a report: write its files, then print its findings.
+//! What `suite`, `fuzz` and `merge` do with a report: write its files, then print its findings.
 
 use super::summary;
 use crate::arguments::Outputs;
 use crate::terminal::{self, Terminal};
 use crate::{Cli, Result, Status};
+use gradvet_catalog::Catalog;
 use gradvet_suite::{Case, Destination, Error, Expectations, Report};
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::io::{self, Write};
 use std::path::{self, Path, PathBuf};
@@ -15,7 +17,11 @@ type Render = fn(&Report) -> String;
 pub(crate) fn merge(cli: &Cli, paths: &[PathBuf], outputs: &Outputs) -> Result<Status> {
     let read = |path: &PathBuf| Ok((path.display().to_string(), Report::read(path)?));
     let report = Report::merge(paths.iter().map(read).collect::<Result<_>>()?)?;
-    let publisher = Publisher::new(cli, outputs, paths, None)?;
+    let catalog = match outputs.write_expect {
+        Some(_) => cli.catalog_of(&report.library.name, &report.library.settings)?,
+        None => Cow::Borrowed(&cli.catalog),
+    };
+    let publisher = Publisher::new(&catalog, outputs, paths, None)?;
     publisher.known.check_library(&report.library.name)?;
     Ok(publisher.publish(&report, None))
 }
@@ -34,7 +40,7 @@ impl<'a> Publisher<'a> {
     /// `inputs` are the files that no report may overwrite. A new expectation file starts as a
     /// copy of `expect`.
     pub fn new(
-        cli: &Cli,
+        catalog: &Catalog,
         outputs: &'a Outputs,
         inputs: &[PathBuf],
         expect: Option<&Path>,
@@ -67,7 +73,7 @@ impl<'a> Publisher<'a> {
             Some(_) => expect,
             None => None,
         };
-        let known = known.map(|path| Expectations::read(path, &cli.catalog));
+        let known = known.map(|path| Expectations::read(path, catalog));
         let expectation_file = outputs.write_expect.as_ref().map(Destination::new);
         Ok(Self {
             files,
@@ -134,12 +140,22 @@ impl<'a> Publisher<'a> {
         let mut unwritten = None;
         for distinct in report.distinct() {
             terminal.finding(distinct.fault, &distinct.outcome.test, &report.library);
+            if let Some(exemption) = &distinct.outcome.exemption {
+                let reason = &exemption.reason;
+                terminal.detail(format_args!(
+                    "The library's own tests leave this out: {reason}"
+                ));
+            }
             if !distinct.also.is_empty() {
                 terminal.detail(format_args!("Also in: {}", distinct.elsewhere()));
             }
             match self.write_case(&distinct.case(report), &mut stems) {
                 Ok(path) => {
-                    terminal.detail(format_args!("Replay: gradvet replay {}", quoted(&path)))
+                    terminal.detail(format_args!("Replay: gradvet replay {}", quoted(&path)));
+                    if distinct.fault.script.is_some() {
+                        let script = quoted(&path.with_extension("py"));
+                        terminal.detail(format_args!("Without gradvet: python {script}"));
+                    }
                 }
                 Err(error) => unwritten = Some(error),
             }
@@ -157,7 +173,7 @@ impl<'a> Publisher<'a> {
         }
     }
 
-    /// Writes `case`, numbered if `stems` has counted its name before.
+    /// Writes `case` and its script, numbered if `stems` has counted its name before.
     fn write_case(&self, case: &Case, stems: &mut HashMap<String, usize>) -> Result<PathBuf> {
         let stem = case.file_stem();
         let count = stems.entry(stem.clone()).and_modify(|count| *count += 1);
@@ -166,6 +182,9 @@ impl<'a> Publisher<'a> {
             count => format!("{stem}-{count}.json"),
         });
         Destination::new(&path)?.write(&case.to_json())?;
+        if let Some(script) = &case.finding.script {
+            Destination::new(path.with_extension("py"))?.write(script)?;
+        }
         Ok(path)
     }
 }

@@ -1,12 +1,13 @@
-//! The commands that call a library: `suite`, `replay`, and the `worker` that both start.
+//! The commands that call a library: `suite`, `fuzz`, `replay`, and the `worker` that they start.
 
+use super::progress::Bar;
 use super::publish::Publisher;
-use crate::arguments::{Limits, SuiteArguments};
-use crate::terminal::{Terminal, counted};
+use crate::arguments::{FuzzArguments, Limits, Run, SuiteArguments};
+use crate::terminal::Terminal;
 use crate::{Cli, Result, Status};
-use gradvet_check::Verdict;
-use gradvet_suite::{Case, Error, Expectations, Filter, Plan, Progress, Suite, Workers};
-use indicatif::{ProgressBar, ProgressStyle};
+use gradvet_catalog::{Catalog, Settings};
+use gradvet_check::{Check, Verdict};
+use gradvet_suite::{Campaign, Case, Error, Expectations, Filter, Plan, Report, Suite, Workers};
 use std::path::Path;
 use std::process::Command;
 use std::sync::Once;
@@ -15,25 +16,86 @@ use std::time::{Duration, Instant};
 
 static STOP: AtomicBool = AtomicBool::new(false);
 
-pub(crate) fn suite(cli: &Cli, arguments: SuiteArguments) -> Result<Status> {
-    let command = cli.worker_command(&arguments.library)?;
-    let plan = plan(cli, &arguments)?;
-    let read = arguments.expect.as_slice();
-    let publisher = Publisher::new(cli, &arguments.outputs, read, arguments.expect.as_deref())?;
-    let mut workers = workers(&command, &arguments.limits);
-    if let Some(jobs) = arguments.jobs {
-        workers = workers.jobs(jobs);
-    }
-    let plan = plan.expect(match &arguments.expect {
-        Some(path) => Expectations::read(path, &cli.catalog)?,
-        None => publisher.known().clone(),
-    });
+const TIME_TO_FUZZ: Duration = Duration::from_secs(60);
+/// A compiler's first call also builds its headers.
+const TIME_TO_COMPILE: Duration = Duration::from_secs(300);
 
+pub(crate) fn suite(cli: &Cli, arguments: SuiteArguments) -> Result<Status> {
+    let SuiteArguments {
+        library,
+        run,
+        check,
+        ..
+    } = &arguments;
+    let settings = run.target.settings(check.contains(&Check::Compiled));
+    let catalog = cli.catalog_of(library, &settings)?;
+    let plan = plan(&catalog, &arguments)?;
+    published(cli, library, &settings, &catalog, run, |workers, known| {
+        let mut bar = Bar::new(library);
+        workers.run(&plan.expect(known), |progress| bar.show(progress))
+    })
+}
+
+pub(crate) fn fuzz(cli: &Cli, arguments: FuzzArguments) -> Result<Status> {
+    let FuzzArguments {
+        library,
+        time,
+        programs,
+        check,
+        run,
+    } = arguments;
+    let settings = run
+        .target
+        .settings(check.is_empty() || check.contains(&Check::Compiled));
+    if settings.catalog.is_some() {
+        let why = "programs are made of gradvet's own catalog, so `fuzz` takes no --catalog";
+        return Err(Error::Invalid(why.to_owned()));
+    }
+    let time = time.or(programs.is_none().then_some(TIME_TO_FUZZ));
+    let campaign = Campaign::new().seed(run.seed).checks(check);
+    let campaign = time.into_iter().fold(campaign, Campaign::time);
+    let campaign = programs
+        .map(u64::from)
+        .into_iter()
+        .fold(campaign, Campaign::programs);
+    published(
+        cli,
+        &library,
+        &settings,
+        &cli.catalog,
+        &run,
+        |workers, known| {
+            let (bar, started) = (Bar::new(&library), Instant::now());
+            workers.fuzz(&campaign.expect(known), |report| {
+                let done = report.programs.values().sum::<u64>() as f64;
+                let by_count = programs.map_or(0.0, |all| done / all.get() as f64);
+                let by_time = time.map_or(0.0, |all| started.elapsed().div_duration_f64(all));
+                bar.show_programs(report, by_count.max(by_time));
+            })
+        },
+    )
+}
+
+/// Checks the files that `run` names, has `work` make a report, and publishes it.
+fn published(
+    cli: &Cli,
+    library: &str,
+    settings: &Settings,
+    catalog: &Catalog,
+    run: &Run,
+    work: impl FnOnce(Workers<'_>, Expectations) -> Result<Report>,
+) -> Result<Status> {
+    let command = cli.worker_command(library, settings)?;
+    let read = run.expect.as_slice();
+    let publisher = Publisher::new(catalog, &run.outputs, read, run.expect.as_deref())?;
+    let workers = workers(&command, &run.limits, settings);
+    let workers = run.jobs.into_iter().fold(workers, Workers::jobs);
+    let known = match &run.expect {
+        Some(path) => Expectations::read(path, catalog)?,
+        None => publisher.known().clone(),
+    };
     let started = Instant::now();
-    let mut bar = Bar::new(&arguments.library);
-    let report = workers.run(&plan, |progress| bar.show(progress));
-    bar.bar.finish_and_clear();
-    let status = publisher.publish(&report?, Some(started.elapsed()));
+    let status = publisher.publish(&work(workers, known)?, Some(started.elapsed()));
     Ok(if STOP.load(Ordering::Relaxed) {
         Status::Interrupted
     } else {
@@ -41,12 +103,12 @@ pub(crate) fn suite(cli: &Cli, arguments: SuiteArguments) -> Result<Status> {
     })
 }
 
-fn plan(cli: &Cli, arguments: &SuiteArguments) -> Result<Plan> {
+fn plan(catalog: &Catalog, arguments: &SuiteArguments) -> Result<Plan> {
     let filter = Filter::all().dtypes(arguments.dtype.iter().copied());
     let filter = filter.checks(arguments.check.iter().copied());
     let mut ops = arguments.op.iter();
-    let filter = ops.try_fold(filter, |filter, name| filter.op(&cli.catalog, name))?;
-    let mut plan = Plan::new().seed(arguments.seed).filter(filter);
+    let filter = ops.try_fold(filter, |filter, name| filter.op(catalog, name))?;
+    let mut plan = Plan::new().seed(arguments.run.seed).filter(filter);
     if let Some(time) = arguments.thorough {
         plan = plan.thorough(time);
     }
@@ -58,8 +120,9 @@ fn plan(cli: &Cli, arguments: &SuiteArguments) -> Result<Plan> {
 
 pub(crate) fn replay(cli: &Cli, path: &Path, limits: &Limits) -> Result<Status> {
     let case = Case::read(path)?;
-    let replayed = cli.worker_command(&case.library.name);
-    let replayed = replayed.and_then(|command| workers(&command, limits).replay(&case));
+    let settings = &case.library.settings;
+    let replayed = cli.worker_command(&case.library.name, settings);
+    let replayed = replayed.and_then(|command| workers(&command, limits, settings).replay(&case));
     let (library, outcome) = replayed.map_err(|error| match error {
         Error::Interrupted => error,
         cause => Error::Invalid(format!("{}: {cause}", path.display())),
@@ -85,14 +148,20 @@ pub(crate) fn replay(cli: &Cli, path: &Path, limits: &Limits) -> Result<Status> 
     Ok(status)
 }
 
-pub(crate) fn worker(cli: &Cli, library: &str) -> Status {
-    let library = cli.load(library);
-    let suite = library.as_deref().map(|it| Suite::new(&cli.catalog, it));
+pub(crate) fn worker(cli: &Cli, library: &str, settings: &Settings) -> Status {
+    let opened = cli.open(library, settings);
+    let suite = opened
+        .as_ref()
+        .map(|(library, catalog)| Suite::new(catalog, &**library).settings(settings));
     gradvet_suite::serve(suite.map_err(String::clone));
     Status::Ok
 }
 
-fn workers<'a>(command: &'a (dyn Fn() -> Command + Sync), limits: &Limits) -> Workers<'a> {
+fn workers<'a>(
+    command: &'a (dyn Fn() -> Command + Sync),
+    limits: &Limits,
+    settings: &Settings,
+) -> Workers<'a> {
     static HANDLER: Once = Once::new();
     STOP.store(false, Ordering::Relaxed);
     HANDLER.call_once(|| {
@@ -100,46 +169,12 @@ fn workers<'a>(command: &'a (dyn Fn() -> Command + Sync), limits: &Limits) -> Wo
         let _ = ctrlc::set_handler(|| STOP.store(true, Ordering::Relaxed));
     });
     let mut workers = Workers::new(command).stop_on(&STOP);
-    if let Some(timeout) = limits.timeout {
+    let default = settings.compiler.as_ref().map(|_| TIME_TO_COMPILE);
+    if let Some(timeout) = limits.timeout.or(default) {
         workers = workers.timeout(timeout);
     }
     if let Some(mebibytes) = limits.memory_limit {
         workers = workers.memory_limit(mebibytes.get());
     }
     workers
-}
-
-/// The progress bar. It is drawn on standard error, and only if that is a terminal.
-struct Bar {
-    bar: ProgressBar,
-    faulty: usize,
-}
-
-impl Bar {
-    fn new(library: &str) -> Self {
-        let template = "{prefix} {elapsed:>3} [{bar:30}] {pos}/{len} {wide_msg}";
-        let style = ProgressStyle::with_template(template).expect("the template is valid");
-        let bar = ProgressBar::new(0).with_style(style.progress_chars("=> "));
-        let bar = bar.with_prefix(library.to_owned()).with_message("loading");
-        if !bar.is_hidden() {
-            bar.enable_steady_tick(Duration::from_millis(200));
-        }
-        Self { bar, faulty: 0 }
-    }
-
-    fn show(&mut self, progress: Progress<'_>) {
-        if progress.done == 1 {
-            self.faulty = 0;
-        }
-        self.faulty += usize::from(progress.outcome.verdict.is_fault());
-        let round = match progress.round {
-            0 => String::new(),
-            round => format!("round {}, ", round + 1),
-        };
-        let faulty = counted(self.faulty, "failing test");
-        let op = gradvet_suite::printable(&progress.outcome.test.op);
-        self.bar.set_length(progress.total as u64);
-        self.bar.set_position(progress.done as u64);
-        self.bar.set_message(format!("{round}{faulty}, {op}"));
-    }
 }

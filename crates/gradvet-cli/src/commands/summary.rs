@@ -3,7 +3,7 @@
 use crate::terminal::{BAD, GOOD, ODD, STRONG, Terminal, counted};
 use gradvet_check::{Check, Verdict};
 use gradvet_suite::{Decompositions, Report};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 const COLUMNS: [Verdict; 5] = [
@@ -19,7 +19,13 @@ const MOST_LISTED: usize = 10;
 
 pub(super) fn print(report: &Report, elapsed: Option<Duration>, terminal: &mut Terminal) {
     terminal.styled(&[(STRONG, &title(report, elapsed))]);
-    print_table(report, terminal);
+    if report.programs.is_empty() {
+        print_table(report, terminal);
+    } else {
+        let count = |it| Some(format!("{} {it}", report.programs.get(&it)?));
+        terminal.detail(Vec::from_iter(COLUMNS.into_iter().filter_map(count)).join(", "));
+    }
+    print_exemptions(report, terminal);
     print_remarks(report, terminal);
     for stale in &report.stale {
         terminal.styled(&[(ODD, &"stale expectation, "), (Default::default(), stale)]);
@@ -33,9 +39,11 @@ pub(super) fn print(report: &Report, elapsed: Option<Duration>, terminal: &mut T
 
 fn title(report: &Report, elapsed: Option<Duration>) -> String {
     let ops: BTreeSet<&str> = report.results.iter().map(|it| &*it.test.op).collect();
+    let programs = report.programs.values().sum::<u64>() as usize;
     let parts = [
-        Some(counted(ops.len(), "operator")),
-        Some(counted(report.results.len(), "test")),
+        (programs > 0).then(|| counted(programs, "program")),
+        (programs == 0).then(|| counted(ops.len(), "operator")),
+        (programs == 0).then(|| counted(report.results.len(), "test")),
         Some(format!("seed {}", report.seed)),
         report.shard.map(|shard| format!("shard {shard}")),
         (report.rounds > 1).then(|| format!("{} rounds", report.rounds)),
@@ -61,6 +69,28 @@ fn print_table(report: &Report, terminal: &mut Terminal) {
             count => count.to_string(),
         };
         terminal.detail(row(check.name(), &count));
+    }
+}
+
+/// The library's flags and skips that hide a wrong result, and those that are no longer needed.
+fn print_exemptions(report: &Report, terminal: &mut Terminal) {
+    let mut lists: BTreeMap<(&str, &str), BTreeSet<&str>> = BTreeMap::new();
+    for outcome in &report.results {
+        let (what, reason) = match &outcome.exemption {
+            Some(it) if outcome.verdict == Verdict::Fail => ("hides a wrong result", &it.reason),
+            Some(it) if !it.needed => ("was not needed", &it.reason),
+            _ => continue,
+        };
+        lists
+            .entry((what, reason))
+            .or_default()
+            .insert(&outcome.test.op);
+    }
+    for ((what, reason), ops) in lists {
+        terminal.line(format_args!(
+            "{reason} {what}: {}",
+            Vec::from_iter(ops).join(", ")
+        ));
     }
 }
 

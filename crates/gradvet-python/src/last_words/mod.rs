@@ -2,7 +2,7 @@
 //!
 //! A handler may interrupt the allocator, so nothing that it runs allocates or waits for a lock.
 
-use gradvet_check::{Array, Buffer, CallError, Function, Outputs, Transform};
+use gradvet_check::{Array, Buffer, CallError, Compiler, Function, Outputs, Transform};
 use std::fmt::{self, Write};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -66,6 +66,10 @@ impl<F: Function> Function for Announced<F> {
 
     fn controls(&self) -> Vec<Box<dyn Function + '_>> {
         self.function.controls()
+    }
+
+    fn compilers(&self) -> Vec<Compiler> {
+        self.function.compilers()
     }
 }
 

@@ -3,10 +3,10 @@
 //! A library has one formula for a derivative and one kernel for each dtype. So the widest dtype
 //! gets the most work, and the others get less the further a check is from their kernels.
 
-use super::{Trial, Watched};
+use super::{Trial, Watched, supplied};
 use crate::Fault;
-use gradvet_catalog::{Implementation, Sample, Variant};
-use gradvet_check::{Check, DType, Finding, Rng};
+use gradvet_catalog::{Implementation, Program, Sample, Variant};
+use gradvet_check::{Check, DType, Finding, Input, Rng};
 use serde::{Deserialize, Serialize};
 
 /// One sample, on one implementation and form.
@@ -34,9 +34,11 @@ pub(super) enum Role {
 
 /// How much of the samples, and of the exploring around them, a test takes.
 #[derive(Clone, Copy)]
-enum Depth {
+pub(super) enum Depth {
     /// One in this many of both.
     Part(usize),
+    /// Every sample, and one in this many of the exploring.
+    Spread(usize),
     /// Every sample, without exploring.
     Samples,
     /// One sample, without exploring.
@@ -56,6 +58,7 @@ fn depths(check: Check) -> [Depth; 3] {
         Check::Reverse => [WHOLE, WHOLE, Part(4)],
         Check::Forward | Check::Vmap | Check::Layout => [WHOLE, Part(4), Glance],
         Check::SecondOrder => [WHOLE, Glance, Glance],
+        Check::Compiled => [WHOLE; 3],
         Check::Decomposition => [WHOLE, Part(4), Part(4)],
         Check::ThirdOrder | Check::Variants => [Part(4), Glance, Glance],
         _ => [Part(2), Glance, Glance],
@@ -63,6 +66,19 @@ fn depths(check: Check) -> [Depth; 3] {
 }
 
 impl Attempt {
+    /// The call of `program` on `inputs`.
+    pub fn of_program(program: &Program, inputs: &[Input], seed: u64) -> Self {
+        let mut variant = Variant::default();
+        variant.program = Some(Box::new(program.clone()));
+        let named = |sample: Sample, input: &Input| sample.with(&input.name, input.clone());
+        Self {
+            variant,
+            sample: inputs.iter().fold(Sample::new(), named),
+            seed,
+            role: Role::AsGiven,
+        }
+    }
+
     pub fn fault(&self, finding: Finding) -> Fault {
         Fault::new(
             finding,
@@ -74,19 +90,18 @@ impl Attempt {
 }
 
 impl Trial<'_> {
-    pub(super) fn attempts(&self) -> Vec<Attempt> {
+    pub(super) fn attempts(&self, samples: &[Sample]) -> Vec<Attempt> {
         let claiming = self.implementations.iter();
         let mut claiming = claiming.filter(|it| it.dtypes.contains(&self.dtype));
         if self.check == Check::Errors {
             return claiming.flat_map(|it| self.invalid_attempts(it)).collect();
         }
-        let samples = self.op.samples(self.dtype, self.round.seed);
-        let plain = |of| self.chosen(of, &Variant::of(of), &samples);
+        let plain = |of| self.chosen(of, &Variant::of(of), samples);
         match self.check {
             Check::Variants => claiming
-                .flat_map(|it| self.form_attempts(it, &samples))
+                .flat_map(|it| self.form_attempts(it, samples))
                 .collect(),
-            Check::Value => claiming
+            Check::Value if !self.op.is_supplied() => claiming
                 .flat_map(|it| [plain(it), self.extreme(it)].concat())
                 .collect(),
             check if check.applies_to_functions() => claiming.flat_map(plain).collect(),
@@ -129,7 +144,8 @@ impl Trial<'_> {
         let as_given = |sample| self.attempt(variant, sample, Role::AsGiven);
         let part = match self.depth(of) {
             Depth::Samples => return samples.iter().map(as_given).collect(),
-            Depth::Part(step) => self.shared(variant, samples, turn % step, step),
+            Depth::Part(step) => self.shared(variant, samples, turn % step, step, step),
+            Depth::Spread(part) => self.shared(variant, samples, turn % part, 1, part),
             Depth::Glance => None,
         };
         let in_turn = || samples[turn..].iter().chain(&samples[..turn]);
@@ -157,22 +173,24 @@ impl Trial<'_> {
         let [in_widest, in_common, in_rest] = depths(self.check);
         match self.dtype {
             _ if self.round.thorough => WHOLE,
+            _ if self.op.is_supplied() => supplied::depth(self.check, self.dtype),
             dtype if widest == Some(dtype) => in_widest,
             DType::F32 | DType::C128 => in_common,
             _ => in_rest,
         }
     }
 
-    /// Every `step`-th sample from `first`, with that part of the exploring shared among those
-    /// that can do some. `None` if none can.
+    /// Every `step`-th sample, with one in `part` of the exploring shared among those that can do
+    /// some. `first` says which of each. `None` if none can.
     fn shared(
         &self,
         variant: &Variant,
         samples: &[Sample],
         first: usize,
         step: usize,
+        part: usize,
     ) -> Option<Vec<Attempt>> {
-        let taken = samples.iter().skip(first).step_by(step);
+        let taken = samples.iter().skip(first % step).step_by(step);
         let mut attempts: Vec<_> = taken
             .map(|it| self.attempt(variant, it, Role::AsGiven))
             .collect();
@@ -182,7 +200,7 @@ impl Trial<'_> {
             .collect();
         let count = able.len();
         for (index, attempt) in able.into_iter().enumerate() {
-            attempt.role = Role::Exploring(first + index * step, count * step);
+            attempt.role = Role::Exploring(first + index * part, count * part);
         }
         (count > 0).then_some(attempts)
     }

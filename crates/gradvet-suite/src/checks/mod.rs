@@ -4,21 +4,22 @@ mod attempts;
 mod dtypes;
 mod errors;
 mod function;
+mod supplied;
 mod variants;
 mod watch;
 
 pub(crate) use attempts::Attempt;
-pub(crate) use watch::{Unwatched, Watch};
+pub(crate) use supplied::has_test;
+pub(crate) use watch::{Unwatched, Watch, Watched};
 
 use crate::{Decompositions, Error, Fault, Outcome, Test};
 use attempts::Role;
-use gradvet_catalog::{Implementation, Library, Op, Sample, Variant};
+use gradvet_catalog::{Catalog, Implementation, Library, Op, Program, Sample, Variant};
 use gradvet_check::{
     CallError, Check, CheckResult, Claim, DType, Finding, UnknownName, Verdict, catch_panic,
 };
 use serde::{Deserialize, Serialize};
 use std::cell::Cell;
-use watch::Watched;
 
 /// Shrinking cannot change a sample's options, so a few samples of each fault get their turn.
 const SHRINK_CANDIDATES: usize = 3;
@@ -60,6 +61,7 @@ type Judged = Result<CheckResult, Unjudged>;
 
 /// One test under way.
 pub(crate) struct Trial<'a> {
+    pub catalog: &'a Catalog,
     pub library: &'a dyn Library,
     /// The reference, if it has the operator.
     pub reference: Option<&'a dyn Library>,
@@ -71,6 +73,10 @@ pub(crate) struct Trial<'a> {
     pub watch: &'a dyn Watch,
     /// Whether an attempt at a higher order has met a fault of a lower one.
     pub fails_at_lower_order: Cell<bool>,
+    /// Why the library's own tests leave this one out, if they do.
+    pub exemption: Option<String>,
+    /// Whether the library has said that it lacks one of the modes that were tried.
+    pub lacks_a_mode: Cell<bool>,
 }
 
 /// What the attempts of a test have given so far.
@@ -86,11 +92,19 @@ struct Tally<'t> {
 impl Trial<'_> {
     pub fn run(&self) -> Result<(Outcome, Decompositions), Error> {
         let mut reached = Decompositions::default();
+        let samples = match self.op.try_samples(self.dtype, self.round.seed) {
+            Ok(samples) => samples,
+            Err(cause) => {
+                let mut outcome = self.tally().outcome;
+                outcome.weigh(Verdict::Error, None);
+                outcome.note(format!("Its samples cannot be drawn: {cause}"));
+                return Ok((outcome, reached));
+            }
+        };
         if self.check == Check::Dtypes {
-            let samples = self.op.samples(self.dtype, self.round.seed);
             return Ok((self.dtypes(&self.implementations, &samples)?, reached));
         }
-        let attempts = self.attempts();
+        let attempts = self.attempts(&self.thinned(samples));
         let mut tally = self.tally();
         for attempt in &attempts {
             if attempt.role == Role::Spare && tally.outcome.verdict != Verdict::Unsupported {
@@ -102,9 +116,18 @@ impl Trial<'_> {
         let found = std::mem::take(&mut tally.found);
         let mut outcome = self.close(tally);
         for fault in self.shrunk(found)? {
-            outcome.add(fault);
+            outcome.add(self.with_script(fault));
         }
+        self.exempt(&mut outcome);
         Ok((outcome, reached))
+    }
+
+    fn with_script(&self, mut fault: Fault) -> Fault {
+        let program = Program::of(self.op, &fault.variant, &fault.sample);
+        if self.uses_checker() {
+            fault.write_script(self.library, self.catalog, &program);
+        }
+        fault
     }
 
     pub fn replay(&self, fault: &Fault) -> Result<Outcome, Error> {
@@ -172,8 +195,11 @@ impl Trial<'_> {
 
     fn function(&self, variant: &Variant, sample: &Sample) -> Result<Watched<'_>, CallError> {
         let function = catch_panic(|| self.library.function(self.op, variant, sample))?;
-        let watch = self.watch;
-        Ok(Watched { function, watch })
+        Ok(Watched {
+            function,
+            watch: self.watch,
+            lacks_a_mode: Some(&self.lacks_a_mode),
+        })
     }
 
     fn judge(

@@ -13,7 +13,9 @@ impl Trial<'_> {
             accepted.retain(|sample| form.accepts(sample));
             let chosen = self.chosen(of, &variant, &accepted);
             let narrowing = variant.out_dtype(DType::I64);
-            let first = chosen.first().filter(|_| form.kind == FormKind::Out);
+            let first = chosen
+                .first()
+                .filter(|_| form.kind == FormKind::Out && !self.op.is_supplied());
             attempts.extend(first.map(|it| self.attempt(&narrowing, &it.sample, Role::AsGiven)));
             attempts.extend(chosen);
         }

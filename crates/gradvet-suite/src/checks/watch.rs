@@ -2,7 +2,8 @@
 
 use super::Attempt;
 use crate::Fault;
-use gradvet_check::{Array, CallError, Function, Outputs, Transform};
+use gradvet_check::{Array, CallError, Compiler, Function, Outputs, Transform};
+use std::cell::Cell;
 
 /// Is told of each step of a test, before it is taken.
 pub(crate) trait Watch {
@@ -21,9 +22,11 @@ pub(crate) struct Unwatched;
 impl Watch for Unwatched {}
 
 /// A library's function whose calls are announced.
-pub(super) struct Watched<'a> {
+pub(crate) struct Watched<'a> {
     pub function: Box<dyn Function + 'a>,
     pub watch: &'a dyn Watch,
+    /// Is set once the library says that it lacks a mode.
+    pub lacks_a_mode: Option<&'a Cell<bool>>,
 }
 
 impl Watched<'_> {
@@ -40,7 +43,11 @@ impl Watched<'_> {
 impl Function for Watched<'_> {
     fn call(&self, transforms: &[Transform], inputs: &[Array]) -> Result<Outputs, CallError> {
         self.watch.call(transforms, inputs);
-        self.function.call(transforms, inputs)
+        let outputs = self.function.call(transforms, inputs);
+        if let (Err(CallError::Unsupported(_)), Some(lacks)) = (&outputs, self.lacks_a_mode) {
+            lacks.set(lacks.get() || !transforms.is_empty());
+        }
+        outputs
     }
 
     fn output_name(&self, index: usize) -> Option<String> {
@@ -53,5 +60,9 @@ impl Function for Watched<'_> {
 
     fn controls(&self) -> Vec<Box<dyn Function + '_>> {
         self.function.controls()
+    }
+
+    fn compilers(&self) -> Vec<Compiler> {
+        self.function.compilers()
     }
 }

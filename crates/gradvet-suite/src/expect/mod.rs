@@ -5,8 +5,8 @@ mod write;
 
 use crate::file::{self, MEBIBYTE};
 use crate::{Error, Filter, Outcome, Report, Test};
-use gradvet_catalog::Catalog;
-use gradvet_check::Verdict;
+use gradvet_catalog::{Catalog, Program};
+use gradvet_check::{Check, DType, Verdict};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -96,17 +96,32 @@ impl Expectations {
         entry.map(|entry| &*entry.reason)
     }
 
-    /// Marks the known failures of `report`, and lists the entries that no longer hold.
-    /// `possible` is every test that the library has, whether it ran or not.
-    pub(crate) fn apply(&self, report: &mut Report, possible: &[Test]) {
+    /// The operators, and sets of them, that are skipped or known to fail `check` in `dtype`.
+    pub(crate) fn named(&self, dtype: DType, check: Check) -> impl Iterator<Item = &str> {
+        let named = self.entries.iter().flat_map(move |entry| {
+            let takes = move |op: &&String| entry.tests.takes(&Test::new(*op, dtype, check));
+            entry.tests.ops.iter().filter(takes)
+        });
+        named.map(String::as_str)
+    }
+
+    /// Marks the known failures of `report`.
+    pub(crate) fn mark(&self, report: &mut Report) {
         for outcome in &mut report.results {
             outcome.expected = self.failure_reason(outcome).map(str::to_owned);
         }
+    }
+
+    /// Marks the known failures of `report`, and lists the entries that no longer hold.
+    /// `possible` is every test that the library has, whether it ran or not.
+    pub(crate) fn apply(&self, report: &mut Report, possible: &[Test]) {
+        self.mark(report);
         let verdicts = report.results.iter().map(|it| (&it.test, it.verdict));
         let verdicts = verdicts.collect();
         report.stale = self
             .entries
             .iter()
+            .filter(|entry| !entry.is_for_another_run(report))
             .flat_map(|entry| {
                 let line = entry.line;
                 let messages = entry.staleness(possible, &verdicts).into_iter();
@@ -122,6 +137,13 @@ impl Entry {
             && outcome.verdict.is_fault()
             && self.verdict.is_none_or(|it| it == outcome.verdict)
             && self.tests.takes(&outcome.test)
+    }
+
+    /// Whether it is about programs, or about a compiler that the suite was not asked to run.
+    fn is_for_another_run(&self, report: &Report) -> bool {
+        let Filter { ops, checks, .. } = &self.tests;
+        ops.iter().any(|op| op.contains(Program::JOINT))
+            || (checks.iter().eq([&Check::Compiled]) && report.library.settings.compiler.is_none())
     }
 
     /// Each combination of the names in an entry should fail. A dtype or check that the entry

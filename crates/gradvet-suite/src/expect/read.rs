@@ -4,8 +4,9 @@ use super::{Entry, Expectations, Kind};
 use crate::file::{check_format, folded};
 use crate::selection::find_op;
 use crate::{Error, Filter};
-use gradvet_catalog::Catalog;
+use gradvet_catalog::{Catalog, Program};
 use gradvet_check::{UnknownName, Verdict};
+use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::ops::Range;
 use toml::Spanned;
@@ -125,6 +126,14 @@ impl Reader<'_> {
         items.iter().map(|item| self.name(item, &look_up)).collect()
     }
 
+    /// The name that results carry, for an operator or for those of a program.
+    fn op(&self, name: &str) -> Result<String, UnknownName> {
+        let each = name.split(Program::JOINT);
+        let each = each.map(|it| Ok(find_op(self.catalog, it)?.name()));
+        let names = each.collect::<Result<BTreeSet<_>, _>>()?;
+        Ok(Vec::from_iter(names).join(Program::JOINT))
+    }
+
     fn entry(&self, kind: Kind, entry: &Value<'_>) -> Result<Entry, Error> {
         let table = entry.get_ref().as_table();
         let table = table.ok_or_else(|| self.mistyped(entry, "an entry is a table"))?;
@@ -140,9 +149,8 @@ impl Reader<'_> {
                 return Err(self.refuse(given.span(), format_args!("`{key}` is given twice")));
             }
             seen.push(key);
-            let op = |name: &str| Ok(find_op(self.catalog, name)?.name().to_owned());
             match key {
-                "op" => tests.ops.extend(self.names(value, op)?),
+                "op" => tests.ops.extend(self.names(value, |it| self.op(it))?),
                 "dtype" => tests = tests.dtypes(self.names(value, str::parse)?),
                 "check" => tests = tests.checks(self.names(value, str::parse)?),
                 "verdict" => verdict = Some(self.verdict(value)?),

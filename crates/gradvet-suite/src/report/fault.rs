@@ -1,6 +1,6 @@
 //! A finding of the suite, and what makes two of them the same fault.
 
-use gradvet_catalog::{Sample, Variant};
+use gradvet_catalog::{Catalog, Library, Program, Sample, Variant};
 use gradvet_check::{Cause, Claim, DType, Finding, Input, Verdict};
 use serde::{Deserialize, Serialize};
 
@@ -23,6 +23,9 @@ pub struct Fault {
     /// The seed of the round that found it.
     #[serde(default)]
     pub seed: u64,
+    /// A Python script that shows it, and needs the library alone.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub script: Option<String>,
 }
 
 /// Findings of one operator with equal kinds are taken for one fault.
@@ -56,6 +59,19 @@ impl Fault {
             variant,
             sample,
             seed,
+            script: None,
+        }
+    }
+
+    /// Asks `library` for the script. One that has no engine to compare with cannot show every claim.
+    pub(crate) fn write_script(
+        &mut self,
+        library: &dyn Library,
+        catalog: &Catalog,
+        program: &Program,
+    ) {
+        if self.finding.claim != Claim::Reference && !self.finding.inputs.is_empty() {
+            self.script = library.script(catalog, program, &self.finding);
         }
     }
 
@@ -72,10 +88,12 @@ impl Fault {
         let Variant {
             implementation,
             form,
+            program,
             ..
         } = &self.variant;
         let options = self.sample.options();
         let parts = [
+            program.as_ref().map(ToString::to_string),
             implementation.clone(),
             form.as_ref().map(|form| format!("as {form}")),
             (!options.is_empty()).then(|| format!("with {options}")),

@@ -64,6 +64,9 @@ impl Report {
         self.stale.extend(other.stale);
         self.cut_short_by = self.cut_short_by.or(other.cut_short_by);
         self.decompositions.absorb(other.decompositions);
+        for (verdict, count) in other.programs {
+            *self.programs.entry(verdict).or_default() += count;
+        }
         self
     }
 }

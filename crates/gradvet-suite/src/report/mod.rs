@@ -9,13 +9,14 @@ mod outcome;
 pub use diff::{Change, Diff};
 pub use distinct::Distinct;
 pub use fault::Fault;
-pub use outcome::Outcome;
+pub use outcome::{Exemption, Outcome};
 
 use crate::file::{self, FORMAT, json};
 use crate::{Error, Filter, Shard, Stale, Test};
+use gradvet_catalog::Settings;
 use gradvet_check::Verdict;
 use serde::{Deserialize, Deserializer, Serialize};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::Path;
 
@@ -60,6 +61,9 @@ pub struct Report {
     /// How much of the library's decomposition table the run reached.
     #[serde(default, skip_serializing_if = "Decompositions::is_empty")]
     pub decompositions: Decompositions,
+    /// For `gradvet fuzz`, how many programs got each verdict.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub programs: BTreeMap<Verdict, u64>,
 }
 
 /// Which library, and which release of it.
@@ -72,6 +76,9 @@ pub struct LibraryInfo {
     /// Its version.
     #[serde(deserialize_with = "trimmed")]
     pub version: String,
+    /// The catalog, the device and the compiler.
+    #[serde(flatten)]
+    pub settings: Settings,
 }
 
 /// A test that did not run, because the expectations say so.
@@ -124,6 +131,7 @@ impl Report {
             skipped: Vec::new(),
             stale: Vec::new(),
             decompositions: Decompositions::default(),
+            programs: BTreeMap::new(),
         }
     }
 
@@ -196,13 +204,16 @@ impl LibraryInfo {
         Self {
             name: file::folded(name),
             version: version.trim().to_owned(),
+            settings: Settings::default(),
         }
     }
 }
 
 impl fmt::Display for LibraryInfo {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.name, self.version)
+        write!(f, "{} {}", self.name, self.version)?;
+        let mut flags = self.settings.flags();
+        flags.try_for_each(|(flag, value)| write!(f, " --{flag} {value}"))
     }
 }
 

@@ -27,12 +27,25 @@ pub struct Outcome {
     /// Why the expectation file expects this failure, if it does.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub expected: Option<String>,
+    /// The flag or the skip by which the library's own tests leave this one out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub exemption: Option<Exemption>,
     /// What is worth knowing and is no fault, such as why a mode is unsupported.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
     /// The smallest finding of each distinct fault.
     #[serde(default)]
     pub findings: Vec<Fault>,
+}
+
+/// A flag or a skip in a library's own catalog. It hides a wrong result if the verdict is `fail`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Exemption {
+    /// The flag or the skip, such as `check_batched_grad=False`.
+    pub reason: String,
+    /// False if every call that was tried ran, and was right.
+    pub needed: bool,
 }
 
 impl Outcome {
@@ -44,6 +57,7 @@ impl Outcome {
             family: String::new(),
             resolution: None,
             expected: None,
+            exemption: None,
             notes: Vec::new(),
             findings: Vec::new(),
         }
@@ -83,6 +97,9 @@ impl Outcome {
     /// Takes in another run of the same test.
     pub(crate) fn absorb(&mut self, other: Self) {
         self.weigh(other.verdict, other.resolution);
+        if let Some(ours) = &mut self.exemption {
+            ours.needed |= other.exemption.is_none_or(|it| it.needed);
+        }
         other.findings.into_iter().for_each(|it| self.add(it));
         other.notes.into_iter().for_each(|it| self.note(it));
     }

@@ -1,18 +1,20 @@
 //! Runs the suite in worker processes, so that no crash or hang of a library ends the run.
 
+mod campaign;
 mod plan;
 mod process;
 mod protocol;
 mod serve;
 mod worker;
 
+pub use campaign::Campaign;
 pub use plan::Plan;
 pub use serve::serve;
 
 use crate::checks::Round;
 use crate::file::MEBIBYTE;
-use crate::{Case, Decompositions, Error, LibraryInfo, Outcome, Report, Test};
-use protocol::Work;
+use crate::{Case, Error, LibraryInfo, Outcome, Report, Test};
+use protocol::{Finished, Work};
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::process::Command;
@@ -61,8 +63,6 @@ impl Halt<'_> {
     }
 }
 
-type Finished = (Outcome, Decompositions);
-
 impl<'a> Workers<'a> {
     /// One worker for each core. `command` starts a process that calls [`serve`].
     pub fn new(command: &'a (dyn Fn() -> Command + Sync)) -> Self {
@@ -108,8 +108,8 @@ impl<'a> Workers<'a> {
     pub fn replay(&self, case: &Case) -> Result<(LibraryInfo, Outcome), Error> {
         let (mut worker, halt) = (Worker::new(self), self.halt(None));
         let library = worker.start(&halt)?;
-        let (outcome, _) = worker.run(&Work::Replay(Box::new(case.clone())), &halt)?;
-        Ok((library, outcome))
+        let finished = worker.run(&Work::Replay(Box::new(case.clone())), &halt)?;
+        Ok((library, finished.outcome))
     }
 
     /// Runs `plan`. Once a test has ended there is a report, marked as partial if need be.
@@ -137,7 +137,11 @@ impl<'a> Workers<'a> {
                 &jobs,
                 round,
                 &halt,
-                |(outcome, decompositions)| {
+                |Finished {
+                     outcome,
+                     decompositions,
+                     ..
+                 }| {
                     done += 1;
                     progress(Progress {
                         round: index,
@@ -192,6 +196,15 @@ fn run_round(
         }
         Ok(())
     };
+    in_parallel(crew, work, finished)
+}
+
+/// Has each of the `crew` do `work`, and hands what they send to `finished`, on this thread.
+fn in_parallel<T: Send>(
+    crew: &mut [Worker<'_>],
+    work: impl Fn(&mut Worker<'_>, Sender<T>) -> Result<(), Error> + Sync,
+    finished: impl FnMut(T),
+) -> Result<(), Error> {
     thread::scope(|scope| {
         let (sender, results) = mpsc::channel();
         let threads: Vec<_> = crew

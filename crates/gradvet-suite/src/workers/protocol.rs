@@ -1,6 +1,7 @@
 //! What a run and its workers say to each other: one JSON message a line.
 
 use crate::checks::{Attempt, Round};
+use crate::fuzz::{Batch, Counts};
 use crate::{Case, Decompositions, Fault, LibraryInfo, Outcome, Test};
 use gradvet_check::{Array, Transform};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -21,6 +22,25 @@ pub(super) enum Request {
 pub(super) enum Work {
     Test(Test, Round),
     Replay(Box<Case>),
+    Programs(Batch),
+}
+
+/// The result of some work.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Finished {
+    pub outcome: Outcome,
+    pub decompositions: Decompositions,
+    pub programs: Counts,
+}
+
+impl From<Outcome> for Finished {
+    fn from(outcome: Outcome) -> Self {
+        Self {
+            outcome,
+            decompositions: Decompositions::default(),
+            programs: Counts::new(),
+        }
+    }
 }
 
 impl Work {
@@ -28,6 +48,7 @@ impl Work {
         match self {
             Self::Test(test, _) => test,
             Self::Replay(case) => &case.test,
+            Self::Programs(batch) => &batch.test,
         }
     }
 }
@@ -49,7 +70,7 @@ pub(super) enum Reply {
     /// Journal: a fault that must outlive the worker.
     Found(Box<Fault>),
     /// The result of the work.
-    Done(Box<Outcome>, Decompositions),
+    Done(Box<Finished>),
 }
 
 /// Writes `message` in one piece, on a line of its own.

@@ -1,11 +1,13 @@
 //! The inside of a worker process.
 
-use super::protocol::{self, Reply, Request, Work};
+use super::protocol::{self, Finished, Reply, Request, Work};
 use crate::checks::{Attempt, Watch};
 use crate::{Error, Fault, Suite};
+use gradvet_catalog::{ProgramGenerator, Validator};
 use gradvet_check::{Array, Transform};
-use std::cell::Cell;
+use std::cell::{Cell, LazyCell};
 use std::io::{self, BufRead};
+use std::ops::Deref;
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 use std::{process, thread};
@@ -34,14 +36,20 @@ pub fn serve(suite: Result<Suite<'_>, String>) {
         process::exit(0);
     });
     reply(&Reply::Ready(suite.library_info()));
+    let validator = Validator::new(suite.catalog, suite.reference);
+    let generator = LazyCell::new(|| ProgramGenerator::new(validator, suite.library));
     for request in requests {
         let request = request.map_err(Error::invalid);
-        let answer = request.and_then(|request| answer(&suite, request));
+        let answer = request.and_then(|request| answer(&suite, &generator, request));
         reply(&answer.unwrap_or_else(|cause| Reply::Refused(cause.to_string())));
     }
 }
 
-fn answer(suite: &Suite<'_>, request: Request) -> Result<Reply, Error> {
+fn answer<'a>(
+    suite: &Suite<'_>,
+    generator: &impl Deref<Target = ProgramGenerator<'a>>,
+    request: Request,
+) -> Result<Reply, Error> {
     let Request::Run { work, journal } = request else {
         return Ok(Reply::Tests(suite.tests(), suite.decompositions()));
     };
@@ -49,11 +57,24 @@ fn answer(suite: &Suite<'_>, request: Request) -> Result<Reply, Error> {
         journal,
         last_heard: Cell::new(Instant::now()),
     };
-    let (outcome, decompositions) = match work {
-        Work::Test(test, round) => suite.run_watched(&test, round, &watch)?,
-        Work::Replay(case) => (suite.replay_watched(&case, &watch)?, Default::default()),
+    let finished = match work {
+        Work::Test(test, round) => {
+            let (outcome, decompositions) = suite.run_watched(&test, round, &watch)?;
+            Finished {
+                decompositions,
+                ..outcome.into()
+            }
+        }
+        Work::Replay(case) => suite.replay_watched(&case, &watch)?.into(),
+        Work::Programs(batch) => {
+            let (outcome, programs) = batch.run(suite, generator, &watch)?;
+            Finished {
+                programs,
+                ..outcome.into()
+            }
+        }
     };
-    Ok(Reply::Done(Box::new(outcome), decompositions))
+    Ok(Reply::Done(Box::new(finished)))
 }
 
 fn reply(message: &Reply) {

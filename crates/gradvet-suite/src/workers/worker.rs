@@ -5,7 +5,7 @@
 //! entry is the fatal call.
 
 use super::process::{Death, Process, Silence};
-use super::protocol::{Reply, Request, Work};
+use super::protocol::{Finished, Reply, Request, Work};
 use super::{Halt, Workers};
 use crate::checks::Attempt;
 use crate::{Decompositions, Error, Fault, LibraryInfo, Outcome, Test};
@@ -30,7 +30,7 @@ struct Journal {
 }
 
 enum Ending {
-    Done(Box<Outcome>, Decompositions),
+    Done(Box<Finished>),
     Died(Death),
 }
 
@@ -78,32 +78,26 @@ impl<'a> Worker<'a> {
         self.process.take_if(|process| process.is_worn());
     }
 
-    pub fn run(
-        &mut self,
-        work: &Work,
-        halt: &Halt<'_>,
-    ) -> Result<(Outcome, Decompositions), Error> {
+    pub fn run(&mut self, work: &Work, halt: &Halt<'_>) -> Result<Finished, Error> {
         let test = work.test();
         let mut first_death = None;
-        if self.suspect.as_ref() != Some(&test.op) && matches!(work, Work::Test(..)) {
+        if self.suspect.as_ref() != Some(&test.op) && !matches!(work, Work::Replay(_)) {
             match self.try_once(work, None, halt)? {
-                Ending::Done(outcome, decompositions) => return Ok((*outcome, decompositions)),
+                Ending::Done(finished) => return Ok(*finished),
                 Ending::Died(death) => first_death = Some(death),
             }
-            self.suspect = Some(test.op.clone());
+            self.suspect = matches!(work, Work::Test(..)).then(|| test.op.clone());
         }
         let mut journal = Journal::default();
         match self.try_once(work, Some(&mut journal), halt)? {
-            Ending::Died(death) => {
-                Ok((journal.into_outcome(test, death), Decompositions::default()))
-            }
-            Ending::Done(mut outcome, decompositions) => {
+            Ending::Died(death) => Ok(journal.into_outcome(test, death).into()),
+            Ending::Done(mut finished) => {
                 if let Some(mut death) = first_death {
                     death.how += ", though not when the test was run again";
                     journal.call = None;
-                    outcome.absorb(journal.into_outcome(test, death));
+                    finished.outcome.absorb(journal.into_outcome(test, death));
                 }
-                Ok((*outcome, decompositions))
+                Ok(*finished)
             }
         }
     }
@@ -128,9 +122,7 @@ impl<'a> Worker<'a> {
         });
         let silence = loop {
             match process.receive(halt) {
-                Ok(Reply::Done(outcome, decompositions)) => {
-                    return Ok(Ending::Done(outcome, decompositions));
-                }
+                Ok(Reply::Done(finished)) => return Ok(Ending::Done(finished)),
                 Ok(Reply::Refused(cause)) => return Err(Error::Invalid(cause)),
                 Ok(entry) => {
                     if let Some(journal) = &mut journal {

@@ -1,15 +1,20 @@
 //! A Python object as a [`Library`]. `python/gradvet/_libraries/catalog.py` is the other half.
 
+mod describe;
+mod supplied;
+
 use crate::array::value_error;
 use crate::function::{Interruption, PythonFunction};
-use crate::report::describe_inputs;
+use crate::report::{self, describe_inputs};
 use crate::suite::parse_all;
+use describe::{describe_form, describe_op, describe_program, describe_sample, describe_variant};
 use gradvet_catalog::{
-    Arg, Form, FormKind, Implementation, Library, Op, OwnResult, Sample, Variant,
+    Catalog, Form, FormKind, Implementation, Library, Op, OwnResult, Program, Sample, Settings,
+    Variant,
 };
-use gradvet_check::{CallError, Check, Function};
+use gradvet_check::{CallError, Check, DType, Finding, Function};
 use pyo3::prelude::*;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 /// An instance of `gradvet._libraries.catalog.Library`.
 pub struct PythonLibrary {
@@ -62,11 +67,7 @@ impl Library for PythonLibrary {
         variant: &Variant,
         sample: &Sample,
     ) -> Result<Box<dyn Function + 'a>, CallError> {
-        let variant = json!({
-            "implementation": variant.implementation,
-            "form": variant.form.as_ref().map(|form| describe_form(form, op)),
-            "out_dtype": variant.out_dtype,
-        });
+        let variant = describe_variant(variant, op);
         let [op, variant, sample] =
             [describe_op(op), variant, describe_sample(sample)].map(|json| json.to_string());
         let function = self.interruption.attempt(|py| {
@@ -74,6 +75,52 @@ impl Library for PythonLibrary {
                 .call_method1(py, "function_json", (op, variant, sample))
         })?;
         Ok(Box::new(PythonFunction::new(function, &self.interruption)))
+    }
+
+    fn program<'a>(
+        &'a self,
+        catalog: &Catalog,
+        program: &Program,
+    ) -> Result<Box<dyn Function + 'a>, CallError> {
+        let program = (describe_program(program, catalog)?.to_string(),);
+        let function = self
+            .interruption
+            .attempt(|py| self.object.call_method1(py, "program_json", program))?;
+        Ok(Box::new(PythonFunction::new(function, &self.interruption)))
+    }
+
+    fn script(&self, catalog: &Catalog, program: &Program, finding: &Finding) -> Option<String> {
+        let program = describe_program(program, catalog).ok()?.to_string();
+        let script = self.interruption.attempt(|py| {
+            let arguments = (program, report::finding(py, finding)?);
+            self.object
+                .call_method1(py, "script_json", arguments)?
+                .extract(py)
+        });
+        script.ok().flatten()
+    }
+
+    fn configure(&mut self, settings: &Settings) -> Result<Option<Catalog>, String> {
+        let configured = self.interruption.attempt(|py| {
+            let arguments = (&settings.catalog, &settings.device, &settings.compiler);
+            let library = self.object.bind(py).call_method1("configured", arguments)?;
+            Ok((
+                supplied::catalog(&library, &self.interruption)?,
+                library.unbind(),
+            ))
+        });
+        let (catalog, library) = configured.map_err(|error| error.to_string())?;
+        self.object = library;
+        Ok(catalog)
+    }
+
+    fn exemption(&self, op: &Op, dtype: DType, check: Check) -> Option<String> {
+        let arguments = (op.name(), dtype.name(), check.name());
+        self.interruption.ask(|py| {
+            self.object
+                .call_method1(py, "exemption", arguments)?
+                .extract(py)
+        })
     }
 
     fn own_checks(&self) -> Vec<Check> {
@@ -108,54 +155,4 @@ impl Library for PythonLibrary {
         self.interruption
             .ask(|py| self.object.call_method0(py, "decompositions")?.extract(py))
     }
-}
-
-/// No operator declares a constant output past this many.
-const MOST_OUTPUTS: usize = 8;
-
-fn describe_op(op: &Op) -> Value {
-    let parameters = |keyword_only: bool| -> Vec<&str> {
-        let chosen = op.parameters().iter();
-        let chosen = chosen.filter(|parameter| parameter.keyword_only == keyword_only);
-        chosen.map(|parameter| parameter.name.as_str()).collect()
-    };
-    let forms = op.forms().iter().map(|form| describe_form(form, op));
-    let constant = (0..MOST_OUTPUTS).filter(|&index| op.is_constant_output(index));
-    json!({
-        "name": op.name(),
-        "positional": parameters(false),
-        "keywords": parameters(true),
-        "forms": forms.collect::<Vec<_>>(),
-        "dtypes": op.defined_dtypes().iter().collect::<Vec<_>>(),
-        "is_differentiable": op.is_differentiable(),
-        "is_random": op.is_random(),
-        "constant_outputs": constant.collect::<Vec<_>>(),
-        "free_phase": op.free_phase().map(|phase| (phase.columns, phase.rows)),
-    })
-}
-
-fn describe_form(form: &Form, op: &Op) -> Value {
-    let arguments = form.arguments(op);
-    json!({ "stored": form, "positional": arguments.positional, "keywords": arguments.keywords })
-}
-
-/// The arguments by name, with each tensor as its place among the inputs.
-fn describe_sample(sample: &Sample) -> Value {
-    fn describe(arg: &Arg, tensors: &mut usize) -> Value {
-        match arg {
-            Arg::Tensor(_) => {
-                *tensors += 1;
-                json!({ "tensor": *tensors - 1 })
-            }
-            Arg::List(items) => {
-                let items: Vec<_> = items.iter().map(|item| describe(item, tensors)).collect();
-                json!({ "list": items })
-            }
-            other => json!(other),
-        }
-    }
-    let mut tensors = 0;
-    let args = sample.args();
-    args.map(|(name, arg)| json!([name, describe(arg, &mut tensors)]))
-        .collect()
 }

@@ -1,6 +1,13 @@
 //! A [`Program`]: several operators of the catalog, each on inputs and earlier results.
 
-use crate::{Args, Catalog, Op, Sample, Variant};
+mod generator;
+mod operands;
+mod validator;
+
+pub use generator::Generator;
+pub use validator::Validator;
+
+use crate::{Args, Catalog, FormKind, Op, Sample, Variant};
 use gradvet_check::adapter::{Adapted, Adapter};
 use gradvet_check::{CallError, Function};
 use serde::{Deserialize, Serialize};
@@ -55,6 +62,12 @@ impl Step {
             sample,
             operands,
         }
+    }
+
+    /// Whether it overwrites its first operand.
+    pub fn is_in_place(&self) -> bool {
+        let form = self.variant.form.as_ref();
+        form.is_some_and(|it| it.kind == FormKind::InPlace)
     }
 
     /// Its operator in `catalog`.
