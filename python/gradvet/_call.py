@@ -5,10 +5,13 @@ import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from types import FunctionType, MethodType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from gradvet._reach import MOST_ITEMS, Root, Walk, tables_of, variables
 from gradvet._tree import Opener, Tree, open_container
+
+if TYPE_CHECKING:
+    from gradvet._driver import Driver
 
 Around = Callable[..., Any]
 """Takes a function and its arguments, and calls it in some changed way."""
@@ -25,6 +28,8 @@ class Call:
     """What is applied to some arguments first, by their paths."""
     around: Around | None = None
     """For an experiment: what makes the call, and may watch it or change it."""
+    driver: "Driver | None" = None
+    """That of the adapter which the user has chosen."""
 
     def arguments(self, wanted: Callable[[Any], bool], opener: Opener = open_container) -> Tree:
         """The wanted leaves of the arguments, named as the function's signature names them."""

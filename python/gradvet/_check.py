@@ -20,6 +20,7 @@ from gradvet._options import (
 )
 from gradvet._report import Report
 from gradvet._scalars import scalars_of, varied
+from gradvet.adapter import Adapter
 
 
 def check(
@@ -41,8 +42,9 @@ def check(
     require: float | None = None,
     gradient_reference: Callable[..., Any] | None = None,
     library_faults: str | None = None,
+    adapter: Adapter[Any] | str | None = None,
 ) -> Report:
-    """Checks the derivatives of `fn(*args, **kwargs)`, in PyTorch or JAX.
+    """Checks the derivatives of `fn(*args, **kwargs)`, in any library that has an adapter.
 
     The arguments and the result may be nested in tuples, lists, dicts and dataclasses. Tensors
     that require a gradient are checked; if none does, all floating ones are. So are the
@@ -53,7 +55,7 @@ def check(
         *args: One ordinary input.
         kwargs: Keyword arguments for `fn`.
         checks: Runs exactly these, whatever the `order`: any of "value", "reverse", "forward",
-            "second-order", "third-order", "batched", "vmap", "layout" and "purity".
+            "second-order", "third-order", "batched", "vmap", "layout", "purity" and "compiled".
         order: The highest order of derivative that is checked: 1, 2 or 3.
         explore: Also tries other values, sizes, layouts, indices, masks, numbers and flags.
         thorough: Explores more points, and the whole range of the dtype.
@@ -76,6 +78,7 @@ def check(
         gradient_reference: A function whose gradient is the intended one. No differences are taken.
         library_faults: "note" makes notes of the faults in the library's own operators, which
             "fail" the check by default.
+        adapter: The library's adapter or its name, if the arguments do not tell.
 
     Raises:
         ValueError: There is nothing to differentiate, an input holds a NaN, or an option is wrong.
@@ -85,7 +88,7 @@ def check(
         Exception: Whatever `fn` raises on the given arguments.
     """
     __tracebackhide__ = True
-    call = make_call(fn, args, kwargs)
+    call = make_call(fn, args, kwargs, adapter)
     scalars, domain = unheld(scalars_of(call), domain)
     call, structures = confined(call, domain)
     require_callables(reference=reference, gradient_reference=gradient_reference)
@@ -132,6 +135,7 @@ def assert_gradients(
     require: float | None = None,
     gradient_reference: Callable[..., Any] | None = None,
     library_faults: str | None = None,
+    adapter: Adapter[Any] | str | None = None,
 ) -> Report:
     """`check`, which raises `AssertionError` with the whole report unless it is ok."""
     __tracebackhide__ = True
@@ -154,6 +158,7 @@ def assert_gradients(
         require=require,
         gradient_reference=gradient_reference,
         library_faults=library_faults,
+        adapter=adapter,
     )
     if not report.ok:
         raise AssertionError(f"\n{report}")

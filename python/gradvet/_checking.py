@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from gradvet import _last_words, _native
-from gradvet._adapters import adapter, library_of
+from gradvet._adapters import driver_of
 from gradvet._call import Call
 from gradvet._function import Options
 from gradvet._isolation.supervisor import Supervisor
@@ -36,23 +36,21 @@ def check_function(
     __tracebackhide__ = True
     # An adapter imports parts of its library, and some of those add filters.
     with filters_kept:
-        library = library_of(call)
-        make_subject = adapter(library).subject
+        driver = driver_of(call)
     if progress is not False:
-        _warn_if_slow(adapter(library).parameter_sizes(call))
-    supervisor = Supervisor(library, call, reference, options, isolate)
+        _warn_if_slow(driver.parameter_sizes(call))
+    supervisor = Supervisor(driver, call, reference, options, isolate)
     with (
         Progress(progress) as line,
         filters_kept,
-        make_subject(call, reference) as subject,
+        driver.subject(call, reference) as subject,
         quiet(),
         supervisor.guarding(subject) as (function, trusted),
     ):
         options = options._replace(
             budget=seconds_until(deadline),
-            # JAX clamps an index that is out of bounds.
-            survives_crashes=supervisor.forks or library == "jax",
-            compiles_each_shape=library == "jax",
+            survives_crashes=supervisor.forks or driver.survives_bad_indices,
+            compiles_each_shape=driver.compiles_each_shape,
         )
         fields, interrupt = _native.check(
             function, subject.inputs, options, trusted, line.show, _last_words.descriptor()

@@ -6,7 +6,6 @@ projection of what the checker passes, so only its gradient along the set is lef
 
 import dataclasses
 import difflib
-import importlib
 import json
 import math
 import numbers
@@ -16,7 +15,9 @@ from typing import Any
 import numpy as np
 
 from gradvet import _native
+from gradvet._adapters import driver_of
 from gradvet._call import Call, is_array
+from gradvet.adapter import Adapter
 
 Projection = Callable[[Any], Any]
 Domain = str | tuple[float, float] | Projection
@@ -34,19 +35,22 @@ def onto_sphere(x: Any) -> Any:
 def onto_log_simplex(x: Any) -> Any:
     if hasattr(x, "log_softmax"):
         return x.log_softmax(-1)
-    return importlib.import_module("jax.nn").log_softmax(x)
+    xp = x.__array_namespace__()
+    shifted = x - x.max(-1)[..., None]
+    return shifted - xp.log(xp.exp(shifted).sum(-1))[..., None]
 
 
-def _within(low: float, high: float) -> dict[str, object]:
+def within(low: float, high: float) -> dict[str, object]:
+    """The `Structure` of values between two bounds."""
     bounds = (bound if math.isfinite(bound) else str(bound) for bound in (low, high))
     return {"kind": "within", **dict(zip(("low", "high"), bounds, strict=True))}
 
 
 # For each name, the checker's `Structure` and the projection.
 _NAMED: dict[str, tuple[dict[str, object] | None, Projection | None]] = {
-    "positive": (_within(0.0, math.inf), None),
-    "simplex": (_within(0.0, math.inf), onto_simplex),
-    "log-simplex": (_within(-math.inf, math.inf), onto_log_simplex),
+    "positive": (within(0.0, math.inf), None),
+    "simplex": (within(0.0, math.inf), onto_simplex),
+    "log-simplex": (within(-math.inf, math.inf), onto_log_simplex),
     "unit": (None, onto_sphere),
     "symmetric": ({"kind": "hermitian"}, None),
     "spd": ({"kind": "hermitian"}, None),
@@ -54,6 +58,12 @@ _NAMED: dict[str, tuple[dict[str, object] | None, Projection | None]] = {
     "upper": ({"kind": "upper"}, None),
     "fixed": ({"kind": "fixed"}, None),
 }
+
+
+def is_curved(domain: Domain) -> bool:
+    """Whether it is kept to by a projection."""
+    named = _NAMED.get(domain) if isinstance(domain, str) else None
+    return callable(domain) or (named is not None and named[1] is not None)
 
 
 def unheld(scalars: dict[str, Any], domain: Any) -> tuple[dict[str, Any], Any]:
@@ -71,14 +81,14 @@ def confined(call: Call, domain: Mapping[str, Domain] | None) -> tuple[Call, lis
         raise TypeError(f"`domain` must map names to domains, but it is a {type(domain).__name__}")
     structures, projections = [], {}
     for pattern, wanted in (domain or {}).items():
-        structure, projection = _meaning(pattern, wanted)
+        structure, projection = meaning(pattern, wanted)
         structures += [(pattern, json.dumps(structure))] * (structure is not None)
         if projection is None and wanted != "spd":
             continue
         arguments = call.arguments(is_array)
         picked = _native.select("domain", [pattern], arguments.paths)
         for path, x, is_picked in zip(arguments.paths, arguments.leaves, picked, strict=True):
-            if is_picked and not _is_inside(x, projection):
+            if is_picked and not _is_inside(driver_of(call).adapter, x, projection):
                 name = wanted if isinstance(wanted, str) else "its function changes it"
                 raise ValueError(f"the given {path} is outside its `domain`: {name}")
             if is_picked and projection is not None:
@@ -86,7 +96,8 @@ def confined(call: Call, domain: Mapping[str, Domain] | None) -> tuple[Call, lis
     return dataclasses.replace(call, projections=projections), structures
 
 
-def _meaning(name: str, wanted: Any) -> tuple[dict[str, object] | None, Projection | None]:
+def meaning(name: str, wanted: Any) -> tuple[dict[str, object] | None, Projection | None]:
+    """The `Structure` and the projection that keep the input `name` in the domain `wanted`."""
     if isinstance(wanted, str):
         if wanted not in _NAMED:
             (nearest,) = difflib.get_close_matches(wanted, _NAMED, 1, 0)
@@ -102,23 +113,22 @@ def _meaning(name: str, wanted: Any) -> tuple[dict[str, object] | None, Projecti
             f"the domain of `{name}` must be a name, a function, or bounds (low, high) with "
             f"low < high, but it is {wanted!r}"
         )
-    return _within(float(wanted[0]), float(wanted[1])), None
+    return within(float(wanted[0]), float(wanted[1])), None
 
 
-def _on_host(x: Any) -> Any:
-    if hasattr(x, "detach"):
-        x = x.detach().cpu()
-        x = (x if x.is_complex() else x.double()).numpy(force=True)
-    return np.asarray(x).astype(np.complex128)
-
-
-def _is_inside(x: Any, projection: Projection | None) -> bool:
+def _is_inside(adapter: Adapter[Any], x: Any, projection: Projection | None) -> bool:
     """Whether `projection` leaves `x` as it is. With none, whether `x` is positive definite."""
-    given = _on_host(x)
+    given = np.asarray(adapter.to_numpy(x), np.complex128)
     if projection is None:
         is_square = given.ndim > 1 and given.shape[-1] == given.shape[-2]
         return is_square and bool((np.linalg.eigvalsh(given) > 0).all())
     # The user may have computed it in a narrower dtype than it has.
-    room = 0.05 if x.dtype.itemsize <= 2 else 1e-4
-    projected = _on_host(projection(x))
+    room = 0.05 if "16" in adapter.dtype(x) else 1e-4
+    try:
+        projected = np.asarray(adapter.to_numpy(projection(x)), np.complex128)
+    except AttributeError as error:
+        message = (
+            f"the `domain` does not suit these arrays ({error}): pass a function that projects"
+        )
+        raise ValueError(message) from error
     return projected.shape == given.shape and np.allclose(projected, given, room, room)

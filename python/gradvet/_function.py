@@ -3,7 +3,7 @@
 import functools
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from gradvet._native import Array, Malformed, Raised, Unsupported
@@ -63,6 +63,7 @@ class Transform(NamedTuple):
     axes: tuple[int | None, ...] = ()
     source: int = 0
     target: int = 0
+    stage: str = ""
 
     @property
     def differentiates(self) -> bool:
@@ -85,7 +86,24 @@ class Transform(NamedTuple):
 Stack = tuple[Transform, ...]
 """Transforms in the order in which they are applied: the first is the innermost."""
 
-_KINDS = ("reverse", "forward", "vmap", "tracked", "shared", "reused", "again", "echoed")
+_KINDS = "reverse forward vmap tracked shared reused again echoed compiled"
+
+EAGER = "eager"
+"""The stage of a `compiled` transform at which nothing is compiled."""
+
+
+class Compiler(NamedTuple):
+    """One way to compile a function. `gradvet_check::Compiler` defines the fields."""
+
+    stages: Sequence[str]
+    takes_any_size: bool = False
+    takes_gradients: bool = False
+    is_own: bool = False
+
+
+def compiles(stack: Stack) -> bool:
+    """Whether `stack` is one of the check `compiled`."""
+    return any(transform.kind == "compiled" for transform in stack)
 
 
 @functools.lru_cache(maxsize=4096)
@@ -101,8 +119,10 @@ def parse_stack(text: str) -> Stack:
             axes=tuple(fields.get("axes", ())),
             source=fields.get("from", fields.get("input", 0)),
             target=fields.get("to", 0),
+            stage=fields.get("stage", ""),
         )
-        if transform.kind not in _KINDS or transform.backward not in ("once", "twice", "stacked"):
+        is_known = transform.kind in _KINDS.split()
+        if not is_known or transform.backward not in ("once", "twice", "stacked"):
             raise Unsupported(f"the Python adapters do not know the transform {fields}")
         stack.append(transform)
     return tuple(stack)
@@ -110,6 +130,10 @@ def parse_stack(text: str) -> Stack:
 
 class Function(ABC):
     """A function from arrays to arrays. It converts and calls; it never judges."""
+
+    compilers: Sequence[Compiler] = ()
+    constant_inputs: Collection[int] = ()
+    constant_outputs: Collection[int] = ()
 
     @abstractmethod
     def evaluate(self, stack: Stack, inputs: list[Array]) -> tuple[list[Array], list[str]]:
@@ -136,7 +160,10 @@ class Function(ABC):
 
     def is_constant_output(self, index: int) -> bool:
         """Whether a floating output is declared to carry no derivative."""
-        return False
+        return index in self.constant_outputs
+
+    def compilers_json(self) -> str:
+        return json.dumps([compiler._asdict() for compiler in self.compilers])
 
     def controls(self) -> Sequence["Function"]:
         """Right functions that use the same machinery of the library as this one."""

@@ -7,11 +7,14 @@ import time
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from gradvet._adapters import driver_for
 from gradvet._call import Call
 from gradvet._function import Options
 
 
-def make_call(fn: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any] | None) -> Call:
+def make_call(
+    fn: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any] | None, adapter: Any = None
+) -> Call:
     """The call, if its parts are of the right kinds."""
     if isinstance(fn, type) and hasattr(fn, "setup_context"):
         fn = fn.apply  # type: ignore[attr-defined]
@@ -19,7 +22,9 @@ def make_call(fn: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any] | None) 
         raise TypeError(f"the first argument must be callable, but it is a {type(fn).__name__}")
     if kwargs is not None and not isinstance(kwargs, Mapping):
         raise TypeError(f"`kwargs` must be a dict, but it is a {type(kwargs).__name__}")
-    return Call(fn, args, dict(kwargs or {}))
+    return Call(
+        fn, args, dict(kwargs or {}), driver=None if adapter is None else driver_for(adapter)
+    )
 
 
 def make_options(

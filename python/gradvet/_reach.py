@@ -189,6 +189,8 @@ def is_installed(module: str | None) -> bool:
     top = str(module).partition(".")[0]
     if top == "__main__":
         return False
-    path = getattr(sys.modules.get(top), "__file__", None) or ""
+    found = sys.modules.get(top)
+    # A namespace package has folders, and no file.
+    path = getattr(found, "__file__", None) or next(iter(getattr(found, "__path__", ())), "")
     installed = path.startswith(sysconfig.get_path("stdlib")) or "-packages" in path
     return installed or top in sys.stdlib_module_names or top == "gradvet"

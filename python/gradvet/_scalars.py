@@ -8,7 +8,7 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from gradvet._adapters import library_of
+from gradvet._adapters import driver_of
 from gradvet._call import Call
 from gradvet._causes import explained
 from gradvet._causes.inquiry import Inquiry
@@ -25,9 +25,9 @@ _SECONDS = 30.0
 
 
 def scalars_of(call: Call) -> dict[str, Scalar]:
-    """The numbers and flags that are passed. In JAX, a float is an input like any other."""
+    """The numbers and flags that are passed, unless they are inputs."""
     named = {name: it for name, it in call.named_arguments() if type(it) in (bool, int, float)}
-    if named and library_of(call) == "jax":
+    if named and driver_of(call).takes_floats():
         return {name: it for name, it in named.items() if not isinstance(it, float)}
     return named
 
@@ -50,8 +50,8 @@ def _with(call: Call, name: str, value: Scalar) -> Call:
 
 def _changes(inquiry: Inquiry, scalars: Mapping[str, Scalar]) -> Iterator[tuple[str, Scalar]]:
     """Each argument with another value at which the gradient is wrong, the neutral ones first."""
-    library = inquiry.library
-    forks = inquiry.isolate is not False and forked.can_fork(library)
+    driver = inquiry.driver
+    forks = inquiry.isolate is not False and forked.can_fork(driver)
     options = inquiry.options._replace(checks=["reverse"], explore=False, shrink=False)
     here = dataclasses.replace(inquiry, isolate=False)
 
@@ -62,12 +62,12 @@ def _changes(inquiry: Inquiry, scalars: Mapping[str, Scalar]) -> Iterator[tuple[
     def fails_in_child(call: Call) -> bool:
         try:
             with filters_kept, quiet():
-                return whole.run(library, lambda _: fails(call), print, _SECONDS)
+                return whole.run(driver, lambda _: fails(call), print, _SECONDS)
         except Crashed:
             return False
 
     for name in sorted(scalars, key=lambda name: scalars[name] not in (0, 1))[:_MOST_VARIED]:
-        other = _other(scalars[name], forks or library == "jax")
+        other = _other(scalars[name], forks or driver.survives_bad_indices)
         if other is not None:
             call = _with(inquiry.call, name, other)
             if (fails_in_child if forks or inquiry.isolate else fails)(call):

@@ -1,9 +1,16 @@
 """The oldest version of each library that gradvet supports."""
 
+import importlib.metadata
 import re
 
 OLDEST = {"torch": "2.4", "jax": "0.4.38", "pytest": "7"}
 """pyproject.toml states the same, and scripts/test-oldest tests them."""
+
+
+def of(library: str) -> str:
+    """The version of the top-level module `library`."""
+    known = getattr(importlib.import_module(library), "__version__", None)
+    return str(known or importlib.metadata.version(library)).partition("+")[0]
 
 
 def require(name: str, version: str) -> None:

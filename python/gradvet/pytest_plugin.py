@@ -13,10 +13,14 @@ import contextlib
 import importlib
 from collections.abc import Callable, Sequence
 from os import PathLike
+from typing import TYPE_CHECKING
 
 import pytest
 
 from gradvet import _last_words, _versions
+
+if TYPE_CHECKING:
+    from gradvet.catalog import Catalog
 
 _FLAGS = {
     "--gradvet": "judge with gradvet wherever a test calls torch's gradcheck or gradgradcheck",
@@ -60,7 +64,7 @@ def pytest_keyboard_interrupt(excinfo: pytest.ExceptionInfo[BaseException]) -> N
 
 
 def suite_tests(
-    library: str,
+    library: str | Catalog,
     *,
     ops: Sequence[str] = (),
     dtypes: Sequence[str] = (),
@@ -68,7 +72,7 @@ def suite_tests(
     seed: int = 0,
     expect: str | PathLike[str] | None = None,
 ) -> Callable[..., None]:
-    """A test function with one case for each operator, dtype and check of `library`.
+    """A test function with one case for each operator, dtype and check of a library or a catalog.
 
     Assign it to a name that pytest collects: `test_torch = suite_tests("torch")`. The filters
     and `expect` are those of `gradvet suite`. A known failure is an xfail; a test that is skipped,

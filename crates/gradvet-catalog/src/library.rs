@@ -46,6 +46,12 @@ pub trait Library {
         None
     }
 
+    /// The trusted function for an entry that the library has supplied, if there is one.
+    #[doc(hidden)]
+    fn own_reference<'a>(&'a self, _op: &Op, _sample: &Sample) -> Option<Box<dyn Function + 'a>> {
+        None
+    }
+
     /// Takes on `settings`, before any other call. Gives the library's own catalog if they name one.
     /// The error says what is missing, and how to get it.
     fn configure(&mut self, settings: &Settings) -> Result<Option<Catalog>, String> {

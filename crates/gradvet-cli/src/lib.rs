@@ -21,6 +21,7 @@ use std::process::Command;
 pub struct Cli {
     catalog: Catalog,
     libraries: Vec<(String, Source)>,
+    located: Option<Box<libraries::Locate>>,
     program: Box<dyn Fn() -> Command + Sync>,
 }
 
@@ -42,6 +43,7 @@ impl Default for Cli {
         Self {
             catalog: Catalog::builtin(),
             libraries: libraries::builtin(),
+            located: None,
             program: Box::new(this_program),
         }
     }
@@ -68,6 +70,16 @@ impl Cli {
         self
     }
 
+    /// Loads the libraries whose names say where they are, with a colon: `my_ops:CATALOG`.
+    #[doc(hidden)]
+    pub fn located_libraries(
+        mut self,
+        load: impl Fn(&str) -> Result<Box<dyn Library>, String> + 'static,
+    ) -> Self {
+        self.located = Some(Box::new(load));
+        self
+    }
+
     /// Uses `catalog` in place of gradvet's own.
     pub fn catalog(mut self, catalog: Catalog) -> Self {
         self.catalog = catalog;
@@ -84,6 +96,9 @@ impl Cli {
 
     /// Loads the library called `name` into this process.
     pub fn load(&self, name: &str) -> Result<Box<dyn Library>, String> {
+        if let Some(locate) = self.locator(name) {
+            return locate(name);
+        }
         let (_, load) = self.find(name).map_err(|error| error.to_string())?;
         load()
     }
@@ -148,7 +163,7 @@ impl Cli {
 
     /// The catalog that `settings` choose. The library is loaded only if it is its own.
     fn catalog_of(&self, name: &str, settings: &Settings) -> Result<Cow<'_, Catalog>> {
-        if settings.catalog.is_none() {
+        if settings.catalog.is_none() && self.locator(name).is_none() {
             return Ok(Cow::Borrowed(&self.catalog));
         }
         let opened = self.open(name, settings);
@@ -165,6 +180,10 @@ impl Cli {
         }
     }
 
+    fn locator(&self, name: &str) -> Option<&libraries::Locate> {
+        self.located.as_deref().filter(|_| name.contains(':'))
+    }
+
     fn library_names(&self) -> impl Iterator<Item = &str> {
         self.libraries.iter().map(|(name, _)| &**name)
     }
@@ -179,10 +198,14 @@ impl Cli {
             .flags()
             .map(|(flag, value)| format!("--{flag}={value}"));
         let flags: Vec<String> = flags.collect();
-        let ((name, _), program) = (self.find(name)?, &self.program);
+        let name = match self.locator(name) {
+            Some(_) => name.to_owned(),
+            None => self.find(name)?.0.to_owned(),
+        };
+        let program = &self.program;
         Ok(move || {
             let mut command = program();
-            command.args(["worker", name]).args(&flags);
+            command.args(["worker", &name]).args(&flags);
             command
         })
     }

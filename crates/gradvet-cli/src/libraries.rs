@@ -3,6 +3,7 @@
 use gradvet_catalog::Library;
 
 pub(crate) type Load = dyn Fn() -> Result<Box<dyn Library>, String>;
+pub(crate) type Locate = dyn Fn(&str) -> Result<Box<dyn Library>, String>;
 
 pub(crate) enum Source {
     Loaded(Box<Load>),
@@ -23,6 +24,7 @@ pub(crate) fn builtin() -> Vec<(String, Source)> {
         ("burn", behind_feature("burn")),
         ("torch", in_python("torch")),
         ("jax", in_python("jax")),
+        ("mlx", in_python("mlx")),
     ];
     all.map(|(name, source)| (name.to_owned(), source)).into()
 }

@@ -3,21 +3,33 @@
 use crate::array::value_error;
 use crate::function::Interruption;
 use crate::library::PythonLibrary;
-use gradvet_catalog::{Catalog, Library};
+use gradvet_catalog::{Catalog, Library, Settings};
 use gradvet_check::{Check, DType};
 use gradvet_cli::Cli;
 use gradvet_suite::{Expectations, Filter, Test};
 use pyo3::prelude::*;
+use pyo3::types::PyString;
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::Command;
 use std::str::FromStr;
 
-fn cli(interruption: &Interruption) -> Cli {
-    ["torch", "jax"].into_iter().fold(Cli::new(), |cli, name| {
-        let interruption = interruption.clone();
-        cli.library(name, move || {
-            Ok(Box::new(PythonLibrary::open(name, &interruption)?))
+/// The command, with every library that has an adapter, and with catalogs such as `my_ops:OPS`.
+fn cli(py: Python<'_>, interruption: &Interruption) -> PyResult<impl FnOnce() -> Cli + use<>> {
+    let registered = py.import("gradvet._adapters")?.call_method0("registered")?;
+    let names: BTreeMap<String, String> = registered.extract()?;
+    let interruption = interruption.clone();
+    let open = move |name: &str| {
+        let opened =
+            Python::attach(|py| PythonLibrary::open(&PyString::new(py, name), &interruption));
+        Ok(Box::new(opened?) as Box<dyn Library>)
+    };
+    Ok(move || {
+        let cli = Cli::new().located_libraries(open.clone());
+        names.into_keys().fold(cli, |cli, name| {
+            let open = open.clone();
+            cli.library(&name.clone(), move || open(&name))
         })
     })
 }
@@ -29,17 +41,14 @@ pub fn main(
     arguments: Vec<OsString>,
     python: OsString,
     options: Vec<OsString>,
-) -> u8 {
+) -> PyResult<u8> {
     let program = move || {
         let mut command = Command::new(&python);
         command.args(&options);
         command
     };
-    py.detach(|| {
-        cli(&Interruption::default())
-            .program(program)
-            .run(arguments)
-    })
+    let cli = cli(py, &Interruption::default())?;
+    Ok(py.detach(|| cli().program(program).run(arguments)))
 }
 
 /// A library's tests, run in this process.
@@ -55,11 +64,18 @@ pub struct Suite {
 #[pymethods]
 impl Suite {
     #[new]
-    fn new(library: &str, seed: u64, expect: Option<PathBuf>) -> PyResult<Self> {
-        let (catalog, interruption) = (Catalog::builtin(), Interruption::default());
-        let library = cli(&interruption).load(library);
+    fn new(library: &Bound<'_, PyAny>, seed: u64, expect: Option<PathBuf>) -> PyResult<Self> {
+        let interruption = Interruption::default();
+        let library = match library.extract::<&str>() {
+            Ok(name) => cli(library.py(), &interruption)?().load(name),
+            Err(_) => PythonLibrary::open(library, &interruption).map(|it| Box::new(it) as _),
+        };
         interruption.raise()?;
-        let library = library.map_err(value_error)?;
+        let mut library = library.map_err(value_error)?;
+        let catalog = library
+            .configure(&Settings::default())
+            .map_err(value_error)?;
+        let catalog = catalog.unwrap_or_else(Catalog::builtin);
         let expectations = expect.map(|path| Expectations::read(path, &catalog));
         let expectations = expectations.transpose().map_err(value_error)?;
         let expectations = expectations.unwrap_or_default();

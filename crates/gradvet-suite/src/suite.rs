@@ -79,7 +79,7 @@ impl<'a> Suite<'a> {
                 let defined = op.defined_dtypes().contains(dtype);
                 let applies = |check: &&Check| match **check {
                     check if !has_test(op, check, dtype) => false,
-                    Check::Dtypes => claimed || defined,
+                    Check::Dtypes => claimed || (defined && !op.is_supplied()),
                     check if needs_gradient(check) && !dtype.is_differentiable() => false,
                     _ => claimed && defined,
                 };
@@ -167,15 +167,19 @@ fn needs_gradient(check: Check) -> bool {
 
 /// The checks that have something to try on `op`, in any dtype.
 fn checks_of(op: &Op, implementations: &[Implementation], own_checks: &[Check]) -> Vec<Check> {
-    let mut dtypes = op.defined_dtypes().iter();
-    let dtype = dtypes.next().unwrap_or(DType::F64);
+    let is_claimed = |dtype: &DType| implementations.iter().any(|it| it.dtypes.contains(dtype));
+    let dtype = op
+        .defined_dtypes()
+        .iter()
+        .find(is_claimed)
+        .unwrap_or(DType::F64);
     let applies = |&check: &Check| match check {
         _ if needs_gradient(check) => op.is_differentiable(),
         Check::Vmap => !op.has_data_dependent_shape(),
         Check::Variants => implementations.iter().any(|it| !it.forms.is_empty()),
         Check::Dtypes => true,
         Check::Compiled => own_checks.contains(&check),
-        Check::Errors => !op.error_inputs(dtype, 0).is_empty(),
+        Check::Errors => !op.try_error_inputs(dtype, 0).is_ok_and(|it| it.is_empty()),
         _ => check.applies_to_functions() || own_checks.contains(&check),
     };
     Check::all().filter(applies).collect()

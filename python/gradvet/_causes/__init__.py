@@ -12,6 +12,7 @@ def explained(inquiry: Inquiry) -> Report:
     # The experiments hold a function to its differences, and need time.
     if not (inquiry.report.partial or inquiry.options.follows_reference):
         locate_layers(inquiry)
-        locate_cuts(inquiry)
-        blame_operators(inquiry)
+        if inquiry.experiments is not None:
+            locate_cuts(inquiry)
+            blame_operators(inquiry)
     return inquiry.revised()

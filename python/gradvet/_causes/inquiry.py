@@ -6,12 +6,12 @@ import json
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
-from types import ModuleType
 from typing import Any
 
-from gradvet._adapters import experiments, library_of
+from gradvet._adapters import driver_of
 from gradvet._call import Around, Call
 from gradvet._checking import check_function
+from gradvet._driver import Driver
 from gradvet._function import Options
 from gradvet._report import Finding, Report, revised
 
@@ -33,12 +33,12 @@ class Inquiry:
     notes_library_faults: bool
 
     @functools.cached_property
-    def library(self) -> str:
-        return library_of(self.call)
+    def driver(self) -> Driver:
+        return driver_of(self.call)
 
     @property
-    def experiments(self) -> ModuleType:
-        return experiments(self.library)
+    def experiments(self) -> Any:
+        return self.driver.experiments()
 
     @functools.cached_property
     def _stored(self) -> Stored:

@@ -2,20 +2,19 @@
 
 import contextlib
 
-from gradvet._adapters import adapter
 from gradvet._causes.inquiry import Inquiry
 from gradvet._training.job import Job
 
 
 def locate_layers(inquiry: Inquiry) -> None:
     """Gives each wrong gradient the place that `check_model` finds for it."""
-    library, call = inquiry.library, inquiry.call
+    driver, call = inquiry.driver, inquiry.call
     is_wrong = inquiry.report.verdicts.get("reverse") == "fail"
     # This search runs in the caller's process.
-    if not is_wrong or inquiry.isolate or not adapter(library).is_model(call):
+    if not is_wrong or inquiry.isolate or not driver.is_model(call):
         return
     may_fork = inquiry.isolate is not False
-    job = Job(library, call, None, inquiry.options, inquiry.deadline, may_fork, reproduces=False)
+    job = Job(driver, call, None, inquiry.options, inquiry.deadline, may_fork, reproduces=False)
     causes: list[str | None] = []
     # The verdict stands, whatever becomes of the search.
     with contextlib.suppress(Exception):

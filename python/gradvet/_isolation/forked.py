@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from gradvet import _native
 from gradvet._call import Call
+from gradvet._driver import Driver
 from gradvet._function import Function
 from gradvet._isolation.service import detach, serve
 from gradvet._isolation.worker import Process, Worker, socket_pair
@@ -20,13 +21,9 @@ _OMP_PAUSE_SOFT = 1
 _to_import: list[str] = []
 
 
-def can_fork(library: str) -> bool:
-    """Whether a child of this process could use `library`. JAX and GPUs need their threads."""
-    if library != "torch" or sys.platform != "linux":
-        return False
-    torch = sys.modules["torch"]
-    distributed = torch.distributed.is_available() and torch.distributed.is_initialized()
-    return not (torch.cuda.is_initialized() or torch.xpu.is_initialized() or distributed)
+def can_fork(driver: Driver) -> bool:
+    """Whether a child of this process could use the library."""
+    return sys.platform == "linux" and driver.survives_fork()
 
 
 def import_before_next_fork(names: Iterable[str]) -> None:

@@ -7,11 +7,11 @@ from collections.abc import Callable
 from typing import Any
 
 from gradvet import _native
-from gradvet._adapters import adapter
 from gradvet._call import Call
+from gradvet._driver import Driver
 from gradvet._function import describe
-from gradvet._isolation import settings
 from gradvet._isolation.service import detach, serve
+from gradvet._isolation.settings import Settings
 from gradvet._isolation.worker import Worker, socket_pair, spawn
 from gradvet._native import Crashed, Halt
 from gradvet._warnings import quiet
@@ -20,14 +20,14 @@ from gradvet._warnings import quiet
 class Parcel:
     """All that a new interpreter needs to make the same calls. It is packed before the first."""
 
-    def __init__(self, library: str, call: Call, reference: Callable[..., Any] | None) -> None:
+    def __init__(self, driver: Driver, call: Call, reference: Callable[..., Any] | None) -> None:
         import cloudpickle
 
-        self._library, self._settings = library, settings.read(library)
-        self._pickled: bytes | Exception
+        self._settings = Settings(driver)
+        self._pickled: tuple[bytes, bytes] | Exception
         try:
             with quiet():
-                self._pickled = cloudpickle.dumps((call, reference))
+                self._pickled = cloudpickle.dumps(driver), cloudpickle.dumps((call, reference))
         except Exception as error:  # It matters only if no fork will do.
             self._pickled = error
 
@@ -44,7 +44,7 @@ class Parcel:
         with contextlib.ExitStack() as on_failure:
             on_failure.callback(worker.stop)
             try:
-                problem, _ = worker.ask((self._library, self._settings, self._pickled))
+                problem, _ = worker.ask((self._settings, *self._pickled))
             except Crashed as crash:
                 problem = crash
             if problem:
@@ -58,10 +58,11 @@ def main() -> None:
     detach()
     channel = _native.Channel(int(sys.argv[1]))
     with contextlib.suppress(ConnectionError), quiet(), contextlib.ExitStack() as scope:
-        library, saved, pickled = pickle.loads(channel.receive()[0])
+        settings, library, pickled = pickle.loads(channel.receive()[0])
         try:
-            settings.apply(library, saved, scope)
-            subject = scope.enter_context(adapter(library).subject(*pickle.loads(pickled)))
+            driver = pickle.loads(library)
+            settings.apply(driver, scope)
+            subject = scope.enter_context(driver.subject(*pickle.loads(pickled)))
         except Exception as error:
             channel.send(pickle.dumps(describe(error)), [])
             return

@@ -15,7 +15,8 @@ import numpy as np
 from gradvet import _native
 from gradvet._arrays import from_numpy, is_differentiable
 from gradvet._call import Call
-from gradvet._function import Function, Options, Skipped, parse_stack
+from gradvet._driver import Driver
+from gradvet._function import Function, Options, Skipped, compiles, parse_stack
 from gradvet._isolation import forked
 from gradvet._isolation.patience import Patience
 from gradvet._isolation.service import ERRORS, Answer
@@ -27,6 +28,8 @@ Outputs = tuple[list[Array], list[str]]
 
 # A child gets this long, and twice what this process took, to show that it can run the function.
 _REHEARSAL_SECONDS = 2.0
+
+_COMPILING_SECONDS = 600.0
 
 _PLAIN = "[]"
 
@@ -43,7 +46,7 @@ class Supervisor:
 
     def __init__(
         self,
-        library: str,
+        driver: Driver,
         call: Call,
         reference: Callable[..., Any] | None,
         options: Options,
@@ -52,8 +55,8 @@ class Supervisor:
         if isolate and os.name != "posix":
             raise ValueError("`isolate=True` needs Linux or macOS")
         wanted = _worth_a_fork(options) if isolate is None else isolate
-        self.forks = wanted and forked.can_fork(library)
-        self._parcel = Parcel(library, call, reference) if isolate else None
+        self.forks = wanted and forked.can_fork(driver)
+        self._parcel = Parcel(driver, call, reference) if isolate else None
         # On request, no made-up input ever runs here, so no effect is watched for.
         watched = [] if isolate else [call.fn, reference]
         self._watched = [dataclasses.replace(call, fn=fn) for fn in watched if fn is not None]
@@ -107,7 +110,9 @@ class Supervisor:
         self._worker = self._worker or self._start()
         kind = request.function, request.transforms, *[array.dtype for array in request.inputs]
         elements = sum([math.prod(array.shape) for array in request.inputs])
-        limit, began = self._patience.limit(kind, elements), time.monotonic()
+        may_compile = compiles(parse_stack(request.transforms))
+        limit = self._patience.limit(kind, elements) + may_compile * _COMPILING_SECONDS
+        began = time.monotonic()
         try:
             fields, outputs = self._worker.ask(request[:2], request.inputs, limit)
         except BaseException as error:
@@ -117,7 +122,8 @@ class Supervisor:
                 self._patience.hung()
             raise
         answer = Answer(*fields)
-        self._patience.returned(kind, elements, 0 if answer.imported else time.monotonic() - began)
+        seconds = 0 if answer.imported or may_compile else time.monotonic() - began
+        self._patience.returned(kind, elements, seconds)
         if answer.imported and self.forks:
             forked.import_before_next_fork(answer.imported)
         if answer.has_effects:

@@ -11,9 +11,11 @@ from collections.abc import Callable
 from multiprocessing.connection import Connection, Pipe
 from typing import Any, NoReturn, TypeVar
 
+from gradvet._driver import Driver
 from gradvet._function import describe
-from gradvet._isolation import forked, settings
+from gradvet._isolation import forked
 from gradvet._isolation.service import detach
+from gradvet._isolation.settings import Settings
 from gradvet._isolation.worker import Hung, Process, cause_of_death, spawn, stop
 from gradvet._native import Crashed, Halt
 
@@ -24,7 +26,7 @@ Tell = Callable[..., None]
 _TICK = 0.1
 
 
-def run(library: str, task: Callable[[Tell], T], tell: Tell, limit: float | None = None) -> T:
+def run(driver: Driver, task: Callable[[Tell], T], tell: Tell, limit: float | None = None) -> T:
     """What `task(tell)` returns or raises. It raises `Crashed` if the process dies first.
 
     Ctrl-C is passed on. After `limit` seconds the process is stopped.
@@ -34,14 +36,14 @@ def run(library: str, task: Callable[[Tell], T], tell: Tell, limit: float | None
     ours, theirs = Pipe()
     with ours:
         with theirs:
-            forks = forked.can_fork(library)
+            forks = forked.can_fork(driver)
             if forks:
                 process = forked.start(lambda: _serve(theirs, task))
             else:
                 process = spawn(__name__, theirs.fileno())
         try:
             if not forks:
-                ours.send((library, settings.read(library), _pickled(task)))
+                ours.send((Settings(driver), _pickled(driver), _pickled(task)))
             result: T = _wait(process, ours, tell, limit)
             return result
         except (EOFError, ConnectionError):
@@ -102,11 +104,11 @@ def main() -> NoReturn:
     """The life of a spawned process."""
     detach()
     theirs = Connection(int(sys.argv[1]))
-    library, saved, pickled = theirs.recv()
+    settings, driver, pickled = theirs.recv()
 
     def task(tell: Tell) -> object:
         with contextlib.ExitStack() as scope:
-            settings.apply(library, saved, scope)
+            settings.apply(pickle.loads(driver), scope)
             return pickle.loads(pickled)(tell)
 
     _serve(theirs, task)

@@ -12,11 +12,14 @@ import jax.numpy as jnp
 import numpy as np
 
 from gradvet._arrays import LIBRARY_NAMES, elements, from_numpy
-from gradvet._function import Function, Stack, first_sentence
+from gradvet._flat import Flat, apply
+from gradvet._function import Compiler, Function, Stack, compiles, first_sentence
+from gradvet._jax.adapter import JAX
 from gradvet._jax.host_limits import is_divisible
 from gradvet._jax.stepwise import QUICK_COMPILE, OutOfBounds, Stepwise
-from gradvet._jax.transforms import Flat, apply
 from gradvet._native import Array, Unsupported
+
+JIT = Compiler(["jit"], takes_gradients=True)
 
 WIDE = ("f64", "complex128", "i64")
 
@@ -52,6 +55,12 @@ def x64(enabled: bool) -> contextlib.AbstractContextManager[Any]:
     return scope
 
 
+def device_named(name: str | None) -> Any:
+    """The device called "gpu" or "cuda:1". By default it is the CPU."""
+    platform, _, index = (name or "cpu").partition(":")
+    return jax.devices(platform)[int(index or 0)]
+
+
 def to_host(array: Array) -> np.ndarray[Any, Any]:
     """A copy of `array` in the dtype that JAX has for it."""
     if array.view is not None:
@@ -83,13 +92,14 @@ Program = Callable[[list[Any]], Sequence[Any]]
 class JaxFunction(Function):
     """Traces `flat` once for each stack and shape, or runs it eagerly if it cannot be traced."""
 
-    def __init__(self, flat: Flat) -> None:
-        self.flat = flat
+    def __init__(self, flat: Flat, device: Any = None) -> None:
+        self.flat, self._device = flat, device
         self.eager = False
         """Whether never to compile."""
         self.bounded = False
         """Whether a point at which the function reads out of bounds is outside its domain."""
         self._programs: dict[object, Program] = {}
+        self._staged: dict[Stack, Flat] = {}
         self._untraceable: set[Stack] = set()
 
     def needs_x64(self, inputs: Sequence[Array]) -> bool:
@@ -106,10 +116,13 @@ class JaxFunction(Function):
 
     def evaluate(self, stack: Stack, inputs: list[Array]) -> tuple[list[Array], list[str]]:
         values = list(map(to_host, inputs))
-        with x64(self.needs_x64(inputs)):
+        placed = jax.default_device(self._device) if self._device else contextlib.nullcontext()
+        with x64(self.needs_x64(inputs)), placed:
             return list(map(to_array, self._run(stack, values))), []
 
     def _run(self, stack: Stack, values: list[Any]) -> Sequence[Any]:
+        if compiles(stack):
+            return self._as_staged(stack, values)
         if self.eager or jax.config.jax_disable_jit or stack in self._untraceable:
             return self._eagerly(stack, values)
         key = stack, *[(value.dtype, value.shape) for value in values]
@@ -127,14 +140,23 @@ class JaxFunction(Function):
         self._untraceable.add(stack)
         return results
 
+    def _as_staged(self, stack: Stack, values: list[Any]) -> Sequence[Any]:
+        """Compiles just what `stack` says."""
+        if self.eager:
+            raise Unsupported("the function cannot be traced, or keeps state in Python")
+        if stack not in self._staged:
+            self._staged[stack] = apply(self.flat, stack, JAX)
+        return self._staged[stack]([jnp.array(value) for value in self.place(values)])
+
     def _eagerly(self, stack: Stack, values: list[Any]) -> Sequence[Any]:
-        f = functools.reduce(apply, stack, self.flat)
+        f = apply(self.flat, stack, JAX)
         return f([jnp.array(value) for value in self.place(values)])
 
     def _program(self, stack: Stack, values: list[Any]) -> Program:
-        f = functools.reduce(apply, stack, self.flat)
+        f = apply(self.flat, stack, JAX)
         likeness = self.likeness(values)
-        small = sum(value.size for value in values) <= _SMALL and jax.default_backend() == "cpu"
+        platform = self._device.platform if self._device else jax.default_backend()
+        small = sum(value.size for value in values) <= _SMALL and platform == "cpu"
         if likeness is Likeness.TYPES or not small:
             return self._compiled(f, values, None)
         whole = functools.cache(lambda: self._compiled(f, values, QUICK_COMPILE))

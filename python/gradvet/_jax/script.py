@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 from gradvet._arrays import LIBRARY_NAMES
 from gradvet._call import Call
-from gradvet._function import Stack
 from gradvet._jax import script_steps as jax_steps
+from gradvet._jax.adapter import JAX
 from gradvet._jax.flax_modules import (
     is_bound_linen,
     is_nnx,
@@ -26,7 +26,7 @@ from gradvet._jax.script_values import write_value
 from gradvet._native import Array
 from gradvet._script import steps
 from gradvet._script.program import Code, Program
-from gradvet._script.writer import Writer
+from gradvet._script.writer import Body, Writer
 from gradvet._tree import Node
 
 
@@ -47,20 +47,18 @@ class Origin:
     reference: Side | None
 
     def __call__(self, finding: Mapping[str, Any]) -> str:
-        return _JaxWriter(finding, self).text()
+        return _CallWriter(finding, self).text()
 
 
-class _JaxWriter(Writer):
-    def __init__(self, finding: Mapping[str, Any], origin: Origin) -> None:
-        super().__init__(finding)
-        self._origin = origin
+class JaxWriter(Writer):
+    """Writes JAX's own values."""
+
+    def __init__(self, finding: Mapping[str, Any], body: Body) -> None:
+        super().__init__(finding, JAX, body)
         self.program.module("jax")
         wide = any(array.dtype in WIDE for array in self.arrays)
         if wide or self.widens:
             self.program.add('jax.config.update("jax_enable_x64", True)')
-
-    def helper(self, name: str) -> str:
-        return self.program.expression(getattr(jax_steps, name))
 
     def tensor(self, array: Array, dtype: str, index: int) -> str:
         code = f'jax.numpy.array({self.values(array.contiguous())}, "{LIBRARY_NAMES[dtype]}")'
@@ -69,10 +67,19 @@ class _JaxWriter(Writer):
     def special(self, program: Program, value: Any, name: str) -> str | None:
         return write_value(program, value, name, lambda array: self.tensor(array, array.dtype, 0))
 
-    def define(self, name: str) -> bool:
+
+class _CallWriter(JaxWriter):
+    def __init__(self, finding: Mapping[str, Any], origin: Origin) -> None:
+        super().__init__(finding, lambda _, name: self._lines(name))
+        self._origin = origin
+
+    def _piece(self, name: str) -> str:
+        return self.program.expression(getattr(jax_steps, name))
+
+    def _lines(self, name: str) -> list[str] | None:
         side = self._origin.f if name == "f" else self._origin.reference
         if side is None:
-            return False
+            return None
         program, leaves = self.program, Leaves(side.call, self._open)
         values = list(leaves.contents)
         arrays = [*values, *side.results.arrays]
@@ -89,12 +96,11 @@ class _JaxWriter(Writer):
         outputs = self._outputs(side.results)
         if any(map(is_explicit, side.results.arrays)):
             outputs = f"[jax.sharding.reshard(y, jax.sharding.PartitionSpec()) for y in {outputs}]"
-        program.add(f"def {name}(xs):\n    output = {result}\n    return {outputs}")
-        return True
+        return [f"output = {result}", f"return {outputs}"]
 
     def _standing_for(self, given: Any, x: Code) -> Code:
         if is_weak(given):
-            x = Code(self.program.call(self.helper("weak"), [x]))
+            x = Code(self.program.call(self._piece("weak"), [x]))
         how = constraint(given)
         if how is None:
             return x
@@ -119,7 +125,7 @@ class _JaxWriter(Writer):
             partial = f"{program.module('functools')}.partial"
             return Code(program.call(partial, [*children, *value.args], value.keywords))
         if is_structured(value):
-            helper = self.helper("with_variables" if is_nnx(value) else "with_children")
+            helper = self._piece("with_variables" if is_nnx(value) else "with_children")
             return Code(program.call(helper, [value, children]))
         if open_node(value) is not None:
             return node.assemble(children)
@@ -128,7 +134,7 @@ class _JaxWriter(Writer):
             code, holder = holder, program.claim(value, "holder")
             program.add(f"{holder} = {code}")
         old = [Code(holder + step) for step in node.steps]
-        return Code(program.call(self.helper("with_parts"), [Code(holder), old, children]))
+        return Code(program.call(self._piece("with_parts"), [Code(holder), old, children]))
 
     def _outputs(self, results: Results) -> str:
         """Code that lists the arrays in `output`. How many there are may depend on the sizes."""
@@ -143,13 +149,4 @@ class _JaxWriter(Writer):
         unnamed = re.fullmatch(r"(.*)\[<flat index (\d+)>\](.*)", path)
         if unnamed is None:
             return path
-        return f"{self.helper('children')}({self._reading(unnamed[1])})[{unnamed[2]}]{unnamed[3]}"
-
-    def transformed(self, f: str, stack: Stack) -> str:
-        for transform in stack:
-            options = transform._asdict()
-            del options["kind"]
-            chosen = {key: value for key, value in options.items() if value not in ((), "once", 0)}
-            helper = getattr(jax_steps, transform.kind, None)
-            f = self.step(helper, f, **chosen) if helper else self.rewired(f, transform)
-        return f
+        return f"{self._piece('children')}({self._reading(unnamed[1])})[{unnamed[2]}]{unnamed[3]}"

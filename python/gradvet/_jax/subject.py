@@ -13,18 +13,19 @@ import numpy as np
 
 from gradvet._arrays import DTYPE_NAMES
 from gradvet._call import Call
+from gradvet._flat import apply
 from gradvet._function import Function, Input, Skipped, Stack, Transform
 from gradvet._jax import placement
-from gradvet._jax.function import JaxFunction, Likeness, to_host
+from gradvet._jax.adapter import JAX
+from gradvet._jax.function import JIT, JaxFunction, Likeness, to_host
 from gradvet._jax.given import Given
 from gradvet._jax.host_limits import is_divisible, programs
-from gradvet._jax.kinds import is_floating, is_key, is_module, is_number, is_ref
+from gradvet._jax.kinds import is_key, is_number, is_ref
 from gradvet._jax.leaves import Leaves
 from gradvet._jax.results import Results
 from gradvet._jax.script import Origin, Side
 from gradvet._jax.stepwise import Stepwise
 from gradvet._jax.surroundings import Surroundings
-from gradvet._jax.transforms import apply
 from gradvet._native import Array, Unsupported
 from gradvet._random_state import RandomState, host_sources
 from gradvet._warnings import quiet
@@ -79,27 +80,6 @@ def _unlogged_callbacks() -> Iterator[None]:
         logger.removeFilter(unless_raised)
 
 
-def takes_host_values(call: Call) -> bool:
-    """Whether the call has anything to differentiate, where no argument is itself a JAX array."""
-    leaves = Leaves(call)
-    found = any(is_floating(value) or is_number(value) for value in leaves.values)
-    return found or bool(leaves.locked_away())
-
-
-def is_model(call: Call) -> bool:
-    """Whether a module is called."""
-    return is_module(call.fn)
-
-
-def parameter_sizes(call: Call) -> list[int]:
-    """The number of elements of each parameter, if a module is called."""
-    if not is_module(call.fn):
-        return []
-    leaves = Leaves(call)
-    own = (leaves.values[index] for index in leaves.own if index not in leaves.state)
-    return [value.size for value in own if is_floating(value)]
-
-
 class Subject(JaxFunction):
     """Calls the user's function on fresh arrays and modules, with the same random state."""
 
@@ -108,6 +88,7 @@ class Subject(JaxFunction):
     def __init__(self, leaves: Leaves, undo: contextlib.ExitStack) -> None:
         super().__init__(self._flat)
         self.leaves = leaves
+        self.compilers = [JIT._replace(is_own=JAX.is_compiled(leaves.call.fn))]
         self.reference: Function | None = None
         self.inputs: list[Input] = []
         self.positions: Sequence[int] = ()
@@ -176,7 +157,7 @@ class Subject(JaxFunction):
         shapes = traced.out_avals
         wrt = tuple(i for i, given in enumerate(inputs) if given.differentiable)
         outputs = tuple(i for i, y in enumerate(shapes) if jnp.issubdtype(y.dtype, jnp.inexact))
-        gradient = apply(self._flat, Transform("reverse", wrt, outputs))
+        gradient = apply(self._flat, [Transform("reverse", wrt, outputs)], JAX)
         values += [np.zeros(shapes[i].shape, shapes[i].dtype) for i in outputs]
         # Compiling would freeze any state that the function keeps in Python, and so hide it.
         with contextlib.suppress(Exception):

@@ -1,120 +1,102 @@
-"""The types of `gradvet-catalog`, as a library written in Python sees them."""
+"""The `Library` trait of `gradvet-catalog`, in Python."""
 
-import functools
+import copy
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from gradvet import _versions
 from gradvet._arrays import is_differentiable
+from gradvet._driver import Driver
+from gradvet._flat import Flat
 from gradvet._function import Function, Input
+from gradvet._libraries.calls import (
+    Chain,
+    Form,
+    Implementation,
+    Op,
+    Sample,
+    Step,
+    Variant,
+    read_chain,
+    read_form,
+    read_op,
+    read_step,
+)
+from gradvet._libraries.supplying import Entry, Supplied
 from gradvet._native import Array, Unsupported
+from gradvet._script.program import Code
+from gradvet._script.writer import Writer
 
-
-@dataclass(frozen=True)
-class Form:
-    """One way to call an operator. `gradvet_catalog::FormKind` says what each kind returns."""
-
-    kind: str
-    """"function", "method", "operator", "in-place" or "out"."""
-    name: str
-    positional: Sequence[str] = ()
-    """The arguments that it takes by position, in order. A method's receiver is the first."""
-    keywords: Sequence[str] = ()
-    stored: Mapping[str, Any] = field(default_factory=dict, repr=False)
-    """What else the catalog holds of it. A library's own form needs nothing here."""
-
-
-@dataclass(frozen=True)
-class Op:
-    """An entry of the catalog."""
-
-    name: str
-    positional: Sequence[str]
-    keywords: Sequence[str]
-    forms: Sequence[Form]
-    dtypes: Sequence[str]
-    """The dtypes in which it has a meaning, by the checker's names."""
-    is_differentiable: bool
-    is_random: bool
-    constant_outputs: Sequence[int]
-    free_phase: Sequence[int | None] | None
-    """The outputs whose columns and whose rows are unique only up to a phase."""
-
-
-@dataclass(frozen=True)
-class Implementation:
-    """One way in which a library computes an operator."""
-
-    name: str
-    dtypes: Sequence[str]
-    backward_dtypes: Sequence[str] | None = None
-    """The dtypes in which it claims a gradient; by default, the floating and complex ones."""
-    forms: Sequence[Form] = ()
-
-
-@dataclass(frozen=True)
-class Variant:
-    """Which implementation to call, and how. The default is the plain call of the main one."""
-
-    implementation: str | None = None
-    form: Form | None = None
-    out_dtype: str | None = None
-
-
-class Sample:
-    """One call, without its tensors."""
-
-    def __init__(self, text: str) -> None:
-        self._args: list[tuple[str, Any]] = json.loads(text)
-
-    def bind(self, tensors: Sequence[Any], dtype: Callable[[str], Any]) -> dict[str, Any]:
-        """Every argument by name, in order, with a library's own tensors and dtypes."""
-
-        def value(arg: Any) -> Any:
-            if isinstance(arg, str):
-                return ... if arg == "ellipsis" else None
-            ((kind, held),) = arg.items()
-            match kind:
-                case "tensor":
-                    return tensors[held]
-                case "list":
-                    return tuple(map(value, held))
-                case "slice":
-                    return slice(held["start"], held["stop"], held["step"])
-                case "dtype":
-                    return dtype(held)
-                case "float":
-                    return float(held)
-            return held
-
-        return {name: value(arg) for name, arg in self._args}
+_EVERY_COMPILER = "all"
 
 
 class Library(ABC):
-    """The `Library` trait. The native module calls the methods that end in `_json`."""
+    """The native module calls the methods that end in `_json`."""
 
-    version: str
-    own_checks: Sequence[str] = ()
-    """The checks that only the library can run. It then defines `run_check`."""
+    def __init__(self, driver: Driver, version: str | None = None) -> None:
+        self.driver, self.name = driver, driver.name
+        self.version = _versions.of(driver.name) if version is None else version
+        self.device: str | None = None
+        self._compilers: Sequence[str] = ()
 
     @abstractmethod
     def implementations(self, op: Op) -> Sequence[Implementation]:
         """The implementations, the main one first. Raises `Unsupported` if there is none."""
 
     @abstractmethod
-    def function(self, op: Op, variant: Variant, sample: Sample) -> Function:
+    def callee(self, step: Step) -> Flat:
         """The call, as a function of the sample's tensors."""
 
+    def spelled(self, writer: Writer, step: Step, operands: Sequence[Code]) -> str:
+        """Code that gives the outputs of `step` in a list."""
+        raise Unsupported("the library writes no scripts")
+
+    def function(self, chain: Chain) -> Function:
+        """What the checker calls."""
+        return self.driver.function(chain.flat(self.callee), self.device)
+
+    def lines(self, writer: Writer, chain: Chain) -> list[str]:
+        """The body of `f(xs)` in a script."""
+
+        def codes(operands: Sequence[tuple[int, int]]) -> list[Code]:
+            return [Code(f"xs[{at}]" if step < 0 else f"t{step}[{at}]") for step, at in operands]
+
+        steps = enumerate(zip(chain.steps, chain.operands, strict=True))
+        lines = [f"t{at} = {self.spelled(writer, it, codes(xs))}" for at, (it, xs) in steps]
+        return [*lines, f"return [{', '.join(codes(chain.outputs)) or '*t0'}]"]
+
+    def catalog(self, name: str) -> "Library":
+        """One of the library's own catalogs."""
+        raise Unsupported(f"{self.name} has no catalog `{name}`")
+
+    def entries(self) -> Sequence[Entry] | None:
+        """The operators, unless they are those of gradvet's catalog."""
+        return None
+
+    def samples(self, name: str, dtype: str, seed: int) -> Sequence[Supplied]:
+        """The valid calls of one of the `entries`."""
+        return ()
+
+    def refusals(self, name: str, dtype: str, seed: int) -> Sequence[tuple[str, Supplied]]:
+        """The invalid calls of one of the `entries`, each after what is wrong with it."""
+        return ()
+
+    def reference(self, step: Step) -> Function | None:
+        """The trusted function for one of the `entries`."""
+        return None
+
+    def exemption(self, name: str, dtype: str, check: str) -> str | None:
+        """Why the library's own tests leave this one out, if they do."""
+        return None
+
+    def own_checks(self) -> Sequence[str]:
+        """The checks that run only for this library. Any but "compiled" needs `run_check`."""
+        return ["compiled"] if self._compilers else []
+
     def run_check(
-        self,
-        check: str,
-        op: Op,
-        sample: Sample,
-        inputs: Sequence[Input],
-        aliases: Sequence[Form],
-        seed: int,
+        self, check: str, step: Step, inputs: Sequence[Input], aliases: Sequence[Form], seed: int
     ) -> Mapping[str, Any]:
         """A `gradvet_catalog::OwnResult`, in its stored form. The `aliases` fit the sample."""
         raise Unsupported(f"the library has no check `{check}`")
@@ -122,6 +104,62 @@ class Library(ABC):
     def decompositions(self) -> Sequence[str]:
         """The name of every decomposition that the library has."""
         return ()
+
+    def configured(
+        self, catalog: str | None, device: str | None, compiler: str | None
+    ) -> "Library":
+        """The library under a run's settings. Raises `Unsupported` if it cannot meet them."""
+        known = [*self.driver.compilers()]
+        if compiler not in (None, _EVERY_COMPILER, *known):
+            listed = ", ".join(known) or "none"
+            raise Unsupported(f"{self.name} has no compiler `{compiler}`; it has {listed}")
+        library = copy.copy(self) if catalog is None else self.catalog(catalog)
+        library.device = device
+        library._compilers = [name for name in known if compiler in (name, _EVERY_COMPILER)]
+        if device is not None:
+            self.driver.require_device(device)
+        for name in library._compilers:
+            self.driver.require_compiler(name)
+        return library
+
+    def entries_json(self) -> str:
+        entries = self.entries()
+        return json.dumps(entries if entries is None else [entry._asdict() for entry in entries])
+
+    def implementations_json(self, op: str) -> str:
+        return json.dumps([_stored(found) for found in self.implementations(read_op(op))])
+
+    def function_json(self, op: str, variant: str, sample: str) -> Function:
+        step = read_step(op, variant, sample)
+        function = self._compilable(Chain.of(step))
+        function.constant_outputs = [*function.constant_outputs, *step.op.constant_outputs]
+        return function
+
+    def reference_json(self, op: str, variant: str, sample: str) -> Function | None:
+        return self.reference(read_step(op, variant, sample))
+
+    def program_json(self, program: str) -> Function:
+        return self._compilable(read_chain(program))
+
+    def _compilable(self, chain: Chain) -> Function:
+        function, ways = self.function(chain), self.driver.compilers()
+        function.compilers = [way for name in self._compilers for way in ways[name]]
+        function.constant_inputs = chain.constant_inputs()
+        return function
+
+    def script_json(self, program: str, finding: Mapping[str, Any]) -> str:
+        chain = read_chain(program)
+        plain = [
+            step._replace(variant=Variant(step.variant.implementation)) for step in chain.steps
+        ]
+
+        def body(writer: Writer, name: str) -> list[str] | None:
+            if name == "f":
+                return self.lines(writer, chain)
+            is_form = finding["claim"] == "counterpart"
+            return self.lines(writer, chain._replace(steps=plain)) if is_form else None
+
+        return self.driver.writer(finding, body, self.device).text()
 
     def run_check_json(
         self,
@@ -132,28 +170,9 @@ class Library(ABC):
         aliases: str,
         seed: int,
     ) -> str:
-        given, forms = list(map(Input._make, inputs)), list(map(_read_form, json.loads(aliases)))
-        return json.dumps(self.run_check(check, read_op(op), Sample(sample), given, forms, seed))
-
-    def implementations_json(self, op: str) -> str:
-        return json.dumps([_stored(found) for found in self.implementations(read_op(op))])
-
-    def function_json(self, op: str, variant: str, sample: str) -> Function:
-        fields = json.loads(variant)
-        form = fields.pop("form")
-        chosen = Variant(form=form and _read_form(form), **fields)
-        return self.function(read_op(op), chosen, Sample(sample))
-
-
-@functools.cache
-def read_op(text: str) -> Op:
-    """Reads an entry as the native module describes it."""
-    fields = json.loads(text)
-    return Op(forms=list(map(_read_form, fields.pop("forms"))), **fields)
-
-
-def _read_form(fields: Mapping[str, Any]) -> Form:
-    return Form(fields["stored"]["kind"], fields["stored"]["name"], **fields)
+        given, forms = list(map(Input._make, inputs)), list(map(read_form, json.loads(aliases)))
+        step = Step(read_op(op), Variant(), Sample(sample))
+        return json.dumps(self.run_check(check, step, given, forms, seed))
 
 
 def _stored(found: Implementation) -> dict[str, Any]:

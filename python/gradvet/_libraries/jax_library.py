@@ -1,68 +1,88 @@
 """JAX under audit."""
 
-import functools
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 
 from gradvet._arrays import LIBRARY_NAMES
+from gradvet._driver import Driver
 from gradvet._function import Function, Stack
-from gradvet._jax.function import JaxFunction, to_host
+from gradvet._jax.function import JaxFunction, device_named
 from gradvet._libraries import jax_ops
-from gradvet._libraries.catalog import Implementation, Library, Op, Sample, Variant
-from gradvet._libraries.jax_ops.indexing import require_in_range
+from gradvet._libraries.calls import Chain, Op
+from gradvet._libraries.jax_ops.claims import LACKS
+from gradvet._libraries.outputs import as_list
+from gradvet._libraries.table import TableLibrary, require_positions
 from gradvet._native import Array
+from gradvet._script.program import Code
+from gradvet._script.writer import Writer
 
-# More than the samples of any one operator, whose tests run one after another.
-_KEPT_CALLS = 64
-
-# JAX keeps every trace, so its caches are emptied after this many operators.
-_KEPT_OPERATORS = 16
+# JAX keeps every trace, so its caches are emptied after this many calls with other options.
+_KEPT_CALLS = 400
 
 
 class Operator(JaxFunction):
-    """One call of one operator, with 64-bit types on."""
+    """Calls of operators, with 64-bit types on."""
 
-    def __init__(self, op: Op, variant: Variant, sample: Sample) -> None:
-        call = jax_ops.function(op, variant)
-        super().__init__(lambda xs: call(sample.bind(xs, lambda d: jnp.dtype(LIBRARY_NAMES[d]))))
-        self._op, self._sample = op, sample
+    def __init__(self, library: "JaxLibrary", chain: Chain) -> None:
+        super().__init__(chain.flat(library.callee), device_named(library.device))
+        self._chain = chain
 
     def evaluate(self, stack: Stack, inputs: list[Array]) -> tuple[list[Array], list[str]]:
         if not stack:
-            require_in_range(self._op.name, self._sample.bind(list(map(to_host, inputs)), str))
+            require_positions(self._chain, inputs)
         return super().evaluate(stack, inputs)
 
     def needs_x64(self, inputs: Sequence[Array]) -> bool:
         return True
 
-    def is_constant_output(self, index: int) -> bool:
-        return index in self._op.constant_outputs
 
+class JaxLibrary(TableLibrary):
+    """JAX's own functions."""
 
-class Jax(Library):
-    """JAX on its default device."""
+    rows = jax_ops.TABLE
+    reasons: Mapping[str, str] = {
+        **dict.fromkeys(("view", "contiguous"), "JAX arrays have no strides"),
+        "stft": "jax.scipy.signal.stft frames, pads and scales as SciPy does",
+    }
 
-    version = jax.__version__
+    def __init__(self, driver: Driver) -> None:
+        super().__init__(driver)
+        self._calls: dict[tuple[str, ...], Function] = {}
 
-    def __init__(self) -> None:
-        self._calls = functools.lru_cache(_KEPT_CALLS)(super().function_json)
-        self._operators: set[str] = set()
+    def lacks(self, op: Op) -> Collection[str]:
+        return LACKS.get(op.name, ())
+
+    def dtype(self, name: str) -> Any:
+        return jnp.dtype(LIBRARY_NAMES[name])
+
+    def spelled_dtype(self, writer: Writer, name: str) -> Code:
+        return Code(repr(LIBRARY_NAMES[name]))
+
+    def adjusted(self, outputs: list[Any], args: Mapping[str, Any]) -> list[Any]:
+        """JAX turns 64-bit integers into 64-bit floats; PyTorch turns every integer into `f32`."""
+        arrays = [x for arg in args.values() for x in as_list(arg) if isinstance(x, jax.Array)]
+        if "dtype" in args or any(jnp.issubdtype(x.dtype, jnp.inexact) for x in arrays):
+            return outputs
+        narrow: Any = {"float64": "float32", "complex128": "complex64"}
+        return [y.astype(narrow.get(y.dtype.name, y.dtype)) for y in outputs]
+
+    def function(self, chain: Chain) -> Operator:
+        return Operator(self, chain)
 
     def function_json(self, op: str, variant: str, sample: str) -> Function:
+        return self._kept(super().function_json, op, variant, sample)
+
+    def program_json(self, program: str) -> Function:
+        return self._kept(super().program_json, program)
+
+    def _kept(self, make: Any, *call: str) -> Function:
         """Tracing is most of the cost, so calls with equal options share their programs."""
-        self._operators.add(op)
-        if len(self._operators) > _KEPT_OPERATORS:
-            self._operators.clear()
-            jax.clear_caches()
-        return self._calls(op, variant, sample)
-
-    def implementations(self, op: Op) -> Sequence[Implementation]:
-        return jax_ops.implementations(op)
-
-    def function(self, op: Op, variant: Variant, sample: Sample) -> Operator:
-        return Operator(op, variant, sample)
-
-
-LIBRARY = Jax()
+        if call not in self._calls:
+            if len(self._calls) >= _KEPT_CALLS:
+                self._calls.clear()
+                jax.clear_caches()
+            self._calls[call] = make(*call)
+        return self._calls[call]

@@ -4,69 +4,49 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
-from torch import Tensor
 
-from gradvet._function import Input, Stack, describe
-from gradvet._libraries import torch_ops
-from gradvet._libraries.catalog import Form, Implementation, Library, Op, Sample, Variant
+from gradvet._flat import Flat
+from gradvet._function import Input, describe
+from gradvet._libraries import torch_database, torch_ops
+from gradvet._libraries.calls import Chain, Form, Implementation, Op, Step, Variant
+from gradvet._libraries.catalog import Library
+from gradvet._libraries.torch_operator import Operator, RecordedLibrary
 from gradvet._native import Unsupported
 from gradvet._warnings import quiet
 from gradvet.torch._decompositions.outcome import Outcome
-from gradvet.torch._function import TorchFunction
-from gradvet.torch._modes import SteadyDraws
-from gradvet.torch._tensors import DTYPES
-from gradvet.torch._transforms import Flat
 
-_DRAWN_IN = dict.fromkeys((torch.float64, torch.float16, torch.bfloat16), torch.float32)
+_TRACING = ("trace", "decomposition", "dynamic-shapes")
 
 
-class Operator(TorchFunction):
-    """One call of one operator."""
-
-    def __init__(self, op: Op, variant: Variant, sample: Sample) -> None:
-        call = torch_ops.function(op, variant)
-        super().__init__(lambda xs: call(sample.bind(xs, DTYPES.__getitem__)))
-        self._op = op
-
-    def run(self, stack: Stack, tensors: list[Tensor]) -> Sequence[Tensor]:
-        if not self._op.is_random:
-            return super().run(stack, tensors)
-        torch.default_generator.manual_seed(0)
-        with SteadyDraws(_DRAWN_IN):
-            return super().run(stack, tensors)
-
-    def is_constant_output(self, index: int) -> bool:
-        return index in self._op.constant_outputs
-
-
-class Torch(Library):
-    """PyTorch on the CPU."""
-
-    version = str(torch.__version__).split("+")[0]
-    own_checks = ("trace", "decomposition", "dynamic-shapes")
+class TorchLibrary(RecordedLibrary):
+    """The operators of gradvet's catalog."""
 
     def implementations(self, op: Op) -> Sequence[Implementation]:
         return torch_ops.implementations(op)
 
-    def function(self, op: Op, variant: Variant, sample: Sample) -> Operator:
-        return Operator(op, variant, sample)
+    def callee(self, step: Step) -> Flat:
+        return torch_ops.callee(step)
+
+    def function(self, chain: Chain) -> Operator:
+        draws = any(step.op.is_random for step in chain.steps)
+        return Operator(chain.flat(self.callee), self.device, draws)
+
+    def catalog(self, name: str) -> Library:
+        return torch_database.opened(self.driver, name)
+
+    def own_checks(self) -> Sequence[str]:
+        return [*super().own_checks(), *(_TRACING if self.device is None else ())]
 
     def run_check(
-        self,
-        check: str,
-        op: Op,
-        sample: Sample,
-        inputs: Sequence[Input],
-        aliases: Sequence[Form],
-        seed: int,
+        self, check: str, step: Step, inputs: Sequence[Input], aliases: Sequence[Form], seed: int
     ) -> Mapping[str, Any]:
         # These import PyTorch's tracer, which takes seconds.
         from gradvet.torch._decompositions import table, tracing
 
         def flat(form: Form | None = None) -> Flat:
-            return Operator(op, Variant(form=form), sample).flat
+            return self.callee(step._replace(variant=Variant(form=form)))
 
-        outcome = Outcome(check, seed)
+        op, outcome = step.op, Outcome(check, seed)
         torch.default_generator.manual_seed(0)
         try:
             flat()(tracing.tracked_tensors(inputs))
@@ -90,6 +70,3 @@ class Torch(Library):
         from gradvet.torch._decompositions.table import table
 
         return list(map(str, table()))
-
-
-LIBRARY = Torch()

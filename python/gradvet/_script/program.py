@@ -89,6 +89,13 @@ class Program:
             or self._instance(value, name)
         )
 
+    def named(self, value: Any, name: str) -> str:
+        """A variable that holds `value`, and by which it is known from now on."""
+        code = self.expression(value, name)
+        if not code.isidentifier():
+            self.add(f"{self.claim(value, name)} = {code}")
+        return self.expression(value)
+
     def _literal(self, value: Any) -> str | None:
         kind = type(value)
         if kind is float and not math.isfinite(value):
@@ -118,6 +125,11 @@ class Program:
         if isinstance(value, ModuleType):
             return self.module(value.__name__)
         home, name = getattr(value, "__module__", None), getattr(value, "__name__", None)
+        if name is None and callable(value) and _is_installed(type(value).__module__):
+            # A library's compiled functions have no names of their own.
+            every = ((it, vars(sys.modules.get(it, _NOWHERE))) for it in _PUBLIC_HOMES)
+            found = ((it, key) for it, held in every for key in held if held[key] is value)
+            home, name = next(found, (None, None))
         if not (isinstance(name, str) and isinstance(home, str) and _is_installed(home)):
             return None
         for module in (*_PUBLIC_HOMES, home):
@@ -232,6 +244,9 @@ _PUBLIC_HOMES = (
     "jax.numpy.linalg",
     "jax.scipy.special",
     "jax.scipy.linalg",
+    "mlx.core",
+    "mlx.nn",
+    "tensorflow",
 )
 
 

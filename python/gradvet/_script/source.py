@@ -86,7 +86,7 @@ def _function_node(function: FunctionType) -> ast.FunctionDef | ast.Lambda | Non
     node = max(candidates, key=functools.partial(_likeness, code), default=None)
     if isinstance(node, ast.FunctionDef):
         node.decorator_list = []
-        if function.__module__.startswith("gradvet."):
+        if function.__module__.startswith("gradvet.") or "gradvet" in str(function.__annotations__):
             _drop_annotations(node)
     return node
 

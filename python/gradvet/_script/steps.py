@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-Flat = Callable[[list[Any]], Sequence[Any]]
+from gradvet._flat import Flat
 
 
 def leaves(value: Any) -> list[Any]:
@@ -33,39 +33,20 @@ def instance(kind: type[Any], fields: Mapping[str, Any]) -> Any:
     return made
 
 
-def restricted(f: Flat, xs: list[Any], wrt: list[int], outputs: list[int]) -> Callable[..., Any]:
-    """Some outputs of f, as a function of some of its inputs."""
-
-    def part(*chosen: Any) -> tuple[Any, ...]:
-        ys = f([chosen[wrt.index(i)] if i in wrt else x for i, x in enumerate(xs)])
-        return tuple(ys[i] for i in outputs)
-
-    return part
+def to_numpy(convert: Callable[[Any], Any], arrays: Sequence[Any]) -> list[Any]:
+    """The values of some arrays, in the widest dtypes."""
+    values = [np.asarray(convert(array)) for array in arrays]
+    return [it.astype(complex if np.iscomplexobj(it) else float) for it in values]
 
 
-def shared(f: Flat, source: int, target: int) -> Flat:
-    """Passes one input twice."""
-    return lambda xs: f([xs[source] if i == target else x for i, x in enumerate(xs)])
-
-
-def reused(f: Flat, source: int) -> Flat:
-    """Also uses one input before and after f."""
-
-    def outputs(xs: list[Any]) -> list[Any]:
-        before = xs[source] * xs[source]
-        return [*f(xs), before, xs[source] * xs[source]]
-
-    return outputs
-
-
-def again(f: Flat, source: int) -> Flat:
-    """Calls f a second time, with one input squared."""
-
-    def outputs(xs: list[Any]) -> list[Any]:
-        others = [x * x if i == source else x for i, x in enumerate(xs)]
-        return [*f(xs), *f(others)]
-
-    return outputs
+def moved(
+    read: Any, make: Any, dtype: Any, xs: list[Any], wrt: list[int], direction: Any, step: float
+) -> list[Any]:
+    """The arrays xs, with some of them moved along a direction."""
+    for i, along in zip(wrt, direction, strict=True):
+        values = np.asarray(read(xs[i]))
+        xs[i] = make(np.asarray(values + step * along, values.dtype), dtype(xs[i]))
+    return xs
 
 
 def parts(cotangents: Sequence[Any]) -> list[list[Any]]:

@@ -2,21 +2,23 @@
 
 import math
 import textwrap
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from gradvet._arrays import elements, is_differentiable, to_numpy
-from gradvet._function import Stack, Transform, parse_stack
+from gradvet._arrays import LIBRARY_NAMES, elements, is_differentiable, to_numpy
+from gradvet._flat import step_of
+from gradvet._function import EAGER, Stack, Transform, parse_stack
 from gradvet._native import Array
 from gradvet._script import steps
+from gradvet._script.methods import Methods
 from gradvet._script.program import Code, Program
+from gradvet.adapter import Adapter
 
 _RESERVED = (
     "f reference xs inputs plain got expected direction weights step up down slopes turns point "
-    "seed fn args kwargs output"
+    "seed fn args kwargs output library"
 )
 _WIDER = {"f32": "f64", "f16": "f32", "bf16": "f32", "complex64": "complex128"}
 _WIDENED = {
@@ -26,51 +28,69 @@ _WIDENED = {
 """For each format in which differences may be taken, the dtypes that it replaces."""
 
 
-class Writer(ABC):
-    """The parts of a script that are the same for every library."""
+Body = Callable[["Writer", str], Sequence[str] | None]
+"""The lines of `f(xs)` or of `reference(xs)`, by that name; `None` if there is no reference."""
 
-    def __init__(self, finding: Mapping[str, Any]) -> None:
+
+class Writer:
+    """Writes a script out of the parts of an adapter."""
+
+    def __init__(self, finding: Mapping[str, Any], adapter: Adapter[Any], body: Body) -> None:
+        self.adapter, self._body, self._methods = adapter, body, Methods(adapter)
         self.finding = finding
-        self.program = Program(self.special, _RESERVED.split())
+        self.program = Program(self._special, _RESERVED.split())
         self.stack = parse_stack(finding["transforms"])
         self.arrays: list[Array] = [array for _, array, _ in finding["inputs"]]
         replaced = _WIDENED.get(finding["probe"][-1], {}) if finding["probe"] else {}
         self.widens = finding["claim"] == "wider" or any(a.dtype in replaced for a in self.arrays)
         """Whether the expected side is computed in a wider dtype."""
+        self._helpers: dict[str, str] = {}
         self.seeds = 0
         """If the function reads a variable `seed`, how many values to try."""
 
-    @abstractmethod
-    def special(self, program: Program, value: Any, name: str) -> str | None:
-        """Writes the library's own values, such as tensors."""
+    def _special(self, program: Program, value: Any, name: str) -> str | None:
+        return self._methods.write(program, value) or self.special(program, value, name)
 
-    @abstractmethod
+    def special(self, program: Program, value: Any, name: str) -> str | None:
+        """Writes the library's own values, such as arrays."""
+        adapter = self.adapter
+        if recipe := adapter.recipe(value):
+            own = program.claim(value, name or "function")
+            program.add(f"{own} = {program.call(program.expression(recipe[0]), recipe[1])}")
+            return own
+        if not adapter.is_array(value):
+            return None
+        parts = [np.asarray(adapter.to_numpy(value)), adapter.dtype(value)]
+        return program.call(program.expression(adapter.from_numpy), parts)
+
     def tensor(self, array: Array, dtype: str, index: int) -> str:
         """Code that gives the input at `index`, in `dtype`."""
+        name = LIBRARY_NAMES[dtype]
+        values = to_numpy(array).astype("float32" if dtype == "bf16" else name)
+        return self.program.call(self.program.expression(self.adapter.from_numpy), [values, name])
 
-    @abstractmethod
-    def define(self, name: str) -> bool:
-        """Defines `f` or `reference` on a list of tensors. False if there is no reference."""
-
-    @abstractmethod
     def transformed(self, f: str, stack: Stack) -> str:
         """Code that gives `f` under `stack`."""
+        for transform in stack:
+            step, options = step_of(transform, self.adapter)
+            f = self.step(step, f, **options)
+        return f
 
-    @abstractmethod
     def helper(self, name: str) -> str:
-        """The name in the script of the library's `to_numpy` or `moved`."""
+        """Code that gives the function `to_numpy` or `moved` of `steps`."""
+        adapter, program = self.adapter, self.program
+        parts = [adapter.to_numpy, *([adapter.from_numpy, adapter.dtype] * (name == "moved"))]
+        partial = f"{program.module('functools')}.partial"
+        if name not in self._helpers:
+            code = program.call(partial, [getattr(steps, name), *parts])
+            self._helpers[name] = program.claim(code, f"{name}_all")
+            program.add(f"{self._helpers[name]} = {code}")
+        return self._helpers[name]
 
     def step(self, function: Callable[..., Any], f: str, **options: Any) -> str:
         """Code that applies one of the helper functions to `f`."""
         listed = {k: list(v) if isinstance(v, tuple) else v for k, v in options.items()}
         return self.program.call(self.program.expression(function), [Code(f)], listed)
-
-    def rewired(self, f: str, transform: Transform) -> str:
-        """`f` under a transform that needs no library."""
-        if transform.kind == "shared":
-            return self.step(steps.shared, f, source=transform.source, target=transform.target)
-        step = {"reused": steps.reused, "again": steps.again}.get(transform.kind)
-        return self.step(step, f, source=transform.source) if step else f
 
     def text(self) -> str:
         """The whole script."""
@@ -85,16 +105,19 @@ class Writer(ABC):
         return "\n\n\n".join([f"{comment}\n\n{self.program.text()}", *body]) + "\n"
 
     def _define(self, name: str) -> bool:
-        """`define`, with the projections that the call's `domain` has."""
+        """Defines `f` or `reference`, with the projections of the call's `domain`."""
         wanted = self.finding.get("projections", {})
         paths = enumerate(path for path, _, _ in self.finding["inputs"])
         projections = {index: wanted[path] for index, path in paths if path in wanted}
-        is_defined = self.define(name)
-        if is_defined and projections:
+        lines = self._body(self, name)
+        if lines is None:
+            return False
+        self.program.add("\n    ".join([f"def {name}(xs):", *lines]))
+        if projections:
             self.program.add(
                 f"{name} = {self.step(steps.projected, name, projections=projections)}"
             )
-        return is_defined
+        return True
 
     def _inputs(self, name: str, dtypes: Mapping[str, str], contiguous: bool = False) -> str:
         lines = [f"def {name}():", "    return ["]
@@ -140,6 +163,9 @@ class Writer(ABC):
                 return [f"expected = {self._results('reference', stack)}"]
             case "untracked":
                 return [f"expected = {self._results('f', stack[:-1])}"]
+            case "eager":
+                eager = [it._replace(stage=EAGER) if it.stage else it for it in stack]
+                return [f"expected = {self._results('f', tuple(eager))}"]
             case "repeatable":
                 return [f"expected = {self._results('f', stack)}"]
             case "accumulated":
@@ -175,7 +201,7 @@ class Writer(ABC):
 
     def _unchanged(self) -> list[str]:
         to_numpy = self.helper("to_numpy")
-        call = f"{self.transformed('f', self.stack)}(point)"
+        call = f"{self.transformed('f', self.stack[:-1])}(point)"
         return [
             "point = inputs()",
             call,

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from gradvet import _native
-from gradvet._adapters import library_of
+from gradvet._adapters import driver_of
 from gradvet._defaults import with_defaults
 from gradvet._domains import Domain, confined
 from gradvet._isolation import whole
@@ -22,6 +22,7 @@ from gradvet._report import Report
 from gradvet._training.job import Job, Outcome
 from gradvet._training.step import Loss
 from gradvet._warnings import filters_kept
+from gradvet.adapter import Adapter
 
 
 def check_model(
@@ -38,6 +39,7 @@ def check_model(
     rtol: float | None = None,
     require: float | None = None,
     intended: str | Iterable[str] = (),
+    adapter: Adapter[Any] | str | None = None,
 ) -> Report:
     """Checks the gradient that one training step of `model(*args, **kwargs)` would use.
 
@@ -46,8 +48,9 @@ def check_model(
     whose backward pass is wrong. The model, its gradients and the random state are not changed.
 
     Args:
-        model: A module of PyTorch, Flax nnx or equinox, or a function. A JAX function is
-            differentiated in the modules among its arguments, or else in its first argument.
+        model: A module of PyTorch, Flax nnx, equinox, MLX or Keras, or a function. Outside
+            PyTorch, a function is differentiated in the modules among its arguments, or else in
+            its first argument.
         *args: One ordinary batch.
         kwargs: Keyword arguments for `model`.
         loss: Maps the result to a scalar. By default that is the result's `loss` if it has one,
@@ -57,7 +60,7 @@ def check_model(
         isolate: Runs the model in another process, so that a crash ends only that. With `None`,
             only the first f64 run of custom functions is tried there, for PyTorch on a Linux CPU.
         progress: Shows a line after two seconds. `None` does so on a terminal or in a notebook.
-        wrt, domain, rtol, require: As for `check`.
+        wrt, domain, rtol, require, adapter: As for `check`.
         intended: In PyTorch, the paths of modules whose gradient is meant as it is, such as
             quantisers. The rest of the model is judged, given what those pass back.
 
@@ -69,7 +72,7 @@ def check_model(
         Exception: Whatever the forward pass raises on the given arguments.
     """
     __tracebackhide__ = True
-    call, _ = confined(make_call(model, args, kwargs), domain)
+    call, _ = confined(make_call(model, args, kwargs, adapter), domain)
     own = with_defaults(
         budget=budget, isolate=isolate, progress=progress, rtol=rtol, require=require
     )
@@ -80,19 +83,19 @@ def check_model(
     require_callables(loss=loss)
     require_switches(isolate=isolate, progress=progress)
     with filters_kept:
-        library = library_of(call)
+        driver = driver_of(call)
     paths = [intended] if isinstance(intended, str) else list(intended)
-    if paths and library != "torch":
+    if paths and not driver.has_taps:
         raise ValueError(
-            "`intended` names modules of PyTorch; in JAX, leave parameters out by `wrt`"
+            "`intended` names modules of PyTorch; elsewhere, leave parameters out by `wrt`"
         )
-    job = Job(library, call, loss, options, deadline_of(own["budget"]), isolate is not False, paths)
+    job = Job(driver, call, loss, options, deadline_of(own["budget"]), isolate is not False, paths)
     with Progress(progress) as line:
         if not isolate:
             outcome = job.run(line.show)
         else:
             try:
-                outcome = whole.run(library, job.run_portably, line.show)
+                outcome = whole.run(driver, job.run_portably, line.show)
             except _native.Crashed as crash:
                 outcome = _crashed(str(crash))
     return outcome.report()
@@ -112,6 +115,7 @@ def assert_model(
     rtol: float | None = None,
     require: float | None = None,
     intended: str | Iterable[str] = (),
+    adapter: Adapter[Any] | str | None = None,
 ) -> Report:
     """`check_model`, which raises `AssertionError` with the whole report unless it is ok."""
     __tracebackhide__ = True
@@ -129,6 +133,7 @@ def assert_model(
         rtol=rtol,
         require=require,
         intended=intended,
+        adapter=adapter,
     )
     if not report.ok:
         raise AssertionError(f"\n{report}")

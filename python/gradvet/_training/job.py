@@ -4,21 +4,18 @@ import functools
 import json
 import time
 from collections.abc import Callable, Mapping, Sequence
-from importlib import import_module
 from typing import Any, NamedTuple
 
 from gradvet import _native
-from gradvet._adapters import adapter
 from gradvet._call import Call
 from gradvet._checking import check_function
+from gradvet._driver import Driver
 from gradvet._function import Options, Skipped
 from gradvet._isolation import forked
 from gradvet._options import seconds_until
 from gradvet._report import Report, delivered, read_report
 from gradvet._training.step import Loss
 from gradvet._warnings import filters_kept, quiet
-
-_STEPS = {"torch": "gradvet.torch._training.step", "jax": "gradvet._jax.training.step"}
 
 
 class Outcome(NamedTuple):
@@ -44,7 +41,7 @@ class Outcome(NamedTuple):
 class Job(NamedTuple):
     """One check of a model."""
 
-    library: str
+    driver: Driver
     call: Call
     loss: Loss | None
     options: Options
@@ -56,10 +53,7 @@ class Job(NamedTuple):
 
     def run(self, progress: Callable[[str, int], None]) -> Outcome:
         __tracebackhide__ = True
-        with filters_kept:
-            adapter(self.library)
-            make_step = import_module(_STEPS[self.library]).training_step
-        with filters_kept, make_step(self) as step, quiet():
+        with filters_kept, self.driver.training_step(self) as step, quiet():
             try:
                 options = self.options._replace(budget=seconds_until(self.deadline))
                 stored, interrupt = _native.check_step(step, options, progress)
@@ -89,5 +83,5 @@ class Job(NamedTuple):
         options = Options(
             ["reverse"], explore=shrink, seed=self.options.seed, rtol=self.options.rtol
         )
-        isolate = self.may_fork and forked.can_fork(self.library)
+        isolate = self.may_fork and forked.can_fork(self.driver)
         return check_function(part, options, deadline, isolate)

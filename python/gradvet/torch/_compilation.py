@@ -36,14 +36,19 @@ class Compilation:
         return _compiler.stance(self._users_stance if self._traits.control_flow else stance)
 
     @contextlib.contextmanager
-    def running(self, stance: str | None = None) -> Iterator[None]:
-        """Runs compiled code as the user does. A dispatch mode would prevent that."""
+    def staged(self) -> Iterator[None]:
+        """For a call that sets its own stance."""
         self.is_running = True
         try:
-            with _compiler.compiling(stance or self._users_stance):
-                yield
+            yield
         finally:
             self.is_running = False
+
+    @contextlib.contextmanager
+    def running(self, stance: str | None = None) -> Iterator[None]:
+        """Runs compiled code as the user does. A dispatch mode would prevent that."""
+        with self.staged(), _compiler.compiling(stance or self._users_stance):
+            yield
 
     def scope(self, stack: Stack, xs: Sequence[Tensor]) -> Scope | None:
         """The scope for a call of the compiled code, or `None` if the call is to run eagerly."""

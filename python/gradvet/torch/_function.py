@@ -1,36 +1,39 @@
 """A PyTorch function on flat tensors, as the checker's `Function`."""
 
+import contextlib
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 
-from gradvet._function import Function, Stack
+from gradvet._function import Function, Stack, compiles
 from gradvet._native import Array
 from gradvet.torch._refusals import refusal
-from gradvet.torch._tensors import to_array, to_tensor
+from gradvet.torch._stages import Staged, stage_of
+from gradvet.torch._tensors import is_inexact, to_array, to_tensor
 from gradvet.torch._transforms import Flat, Manner, transformed
 
-CPU = torch.device("cpu")
 _FALLBACK = re.compile(r"not yet implemented the batching rule for (\S+?)\.? Please")
 
 
 class TorchFunction(Function):
-    """Runs `flat` on the CPU."""
+    """Runs `flat` on one device, by default the CPU."""
 
-    def __init__(self, flat: Flat) -> None:
-        self.flat = flat
+    def __init__(self, flat: Flat, device: str | None = None) -> None:
+        self.flat, self.device = flat, torch.device(device or "cpu")
+        self._staged: dict[str, Staged] = {}
         self.manner = Manner()
         self._transformed: dict[tuple[Stack, Manner], Flat] = {}
 
     def devices(self, stack: Stack, count: int) -> Sequence[torch.device]:
         """The device of each input of the transformed function."""
-        return [CPU] * count
+        return [self.device] * count
 
     def needs_grad_mode(self, stack: Stack) -> bool:
         """Whether the call runs with gradient tracking."""
-        return any(transform.tracks for transform in stack)
+        return compiles(stack) or any(transform.tracks for transform in stack)
 
     def evaluate(self, stack: Stack, inputs: list[Array]) -> tuple[list[Array], list[str]]:
         tensors = list(map(to_tensor, inputs, self.devices(stack, len(inputs))))
@@ -44,11 +47,29 @@ class TorchFunction(Function):
 
     def run(self, stack: Stack, tensors: list[torch.Tensor]) -> Sequence[torch.Tensor]:
         """The transformed function, on tensors."""
-        key = stack, self.manner
+        key, (stage, rest) = (stack, self.manner), stage_of(stack)
         if key not in self._transformed:
-            self._transformed[key] = transformed(self.flat, *key)
-        with torch.set_grad_enabled(self.needs_grad_mode(stack)):
+            flat = self.flat_at(stage) if stage else self.flat
+            self._transformed[key] = transformed(flat, rest, self.manner)
+        scope = self._staged[stage].scope() if stage else contextlib.nullcontext()
+        with torch.set_grad_enabled(self.needs_grad_mode(stack)), scope:
             return self._transformed[key](tensors)
+
+    def staged(self, fn: Callable[[Any], Any], stage: str) -> Staged:
+        """`fn`, which is the same in every call, at `stage`."""
+        if stage not in self._staged:
+            self._staged[stage] = Staged(fn, stage)
+        return self._staged[stage]
+
+    def flat_at(self, stage: str) -> Flat:
+        """`flat` at `stage`. Its inputs are always tracked, so that one graph serves every call."""
+        staged = self.staged(self.flat, stage)
+
+        def tracked(at: int, x: torch.Tensor) -> torch.Tensor:
+            wanted = is_inexact(x) and at not in self.constant_inputs and not x.requires_grad
+            return x.detach().requires_grad_() if wanted else x
+
+        return lambda xs: staged([tracked(at, x) for at, x in enumerate(xs)])
 
     def refusal(self, error: Exception, stack: Stack) -> str | None:
         return refusal(error, stack)

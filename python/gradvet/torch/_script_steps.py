@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch.autograd import forward_ad
 
-from gradvet._script.steps import Flat, restricted
+from gradvet._flat import Flat, restricted
 
 
 def to_numpy(tensors: Sequence[Any]) -> list[Any]:
@@ -38,7 +38,7 @@ def holding(value: Any, xs: list[Any], swaps: list[tuple[Any, Any]]) -> Any:
     return copy.deepcopy(value, {id(x): x for x in xs} | {id(old): new for old, new in swaps})
 
 
-def track(xs: list[Any], wrt: list[int]) -> list[Any]:
+def track(xs: Sequence[Any], wrt: list[int]) -> list[Any]:
     return [x.view_as(x).requires_grad_() if i in wrt else x for i, x in enumerate(xs)]
 
 
@@ -55,7 +55,7 @@ def reverse(
 ) -> Flat:
     """(inputs, cotangents) -> gradients, by torch.autograd.grad with these options."""
 
-    def gradients(args: list[Any]) -> Sequence[Any]:
+    def gradients(args: Sequence[Any]) -> Sequence[Any]:
         xs = track(args[: -len(outputs)], wrt)
         ys = f(xs)
 
@@ -77,7 +77,7 @@ def reverse(
 def accumulate(f: Flat, wrt: list[int], outputs: list[int], passes: int) -> Flat:
     """(inputs, cotangents) -> .grad, after this many backward passes."""
 
-    def gradients(args: list[Any]) -> Sequence[Any]:
+    def gradients(args: Sequence[Any]) -> Sequence[Any]:
         xs = track(args[: -len(outputs)], wrt)
         ys = f(xs)
         for remaining in reversed(range(passes)):
@@ -90,7 +90,7 @@ def accumulate(f: Flat, wrt: list[int], outputs: list[int], passes: int) -> Flat
 def forward(f: Flat, wrt: list[int], outputs: list[int]) -> Flat:
     """(inputs, tangents) -> tangents, by forward_ad."""
 
-    def tangents(args: list[Any]) -> Sequence[Any]:
+    def tangents(args: Sequence[Any]) -> Sequence[Any]:
         xs = args[: -len(wrt)]
         with forward_ad.dual_level():
             duals = map(forward_ad.make_dual, [xs[i] for i in wrt], args[len(xs) :])
@@ -100,30 +100,16 @@ def forward(f: Flat, wrt: list[int], outputs: list[int]) -> Flat:
     return tangents
 
 
-def func_reverse(f: Flat, wrt: list[int], outputs: list[int]) -> Flat:
-    """(inputs, cotangents) -> gradients, by torch.func.vjp."""
-
-    def gradients(args: list[Any]) -> Any:
-        xs = args[: -len(outputs)]
-        pullback = torch.func.vjp(restricted(f, xs, wrt, outputs), *[xs[i] for i in wrt])[1]
-        return pullback(tuple(args[len(xs) :]))
-
-    return gradients
+def compiled(f: Flat, wrt: list[int], **options: Any) -> Flat:
+    """f under torch.compile, with inputs that require a gradient."""
+    whole = torch.compile(f, **options)
+    return lambda xs: whole([x if x.requires_grad else track(xs, wrt)[i] for i, x in enumerate(xs)])
 
 
-def func_forward(f: Flat, wrt: list[int], outputs: list[int]) -> Flat:
-    """(inputs, tangents) -> tangents, by torch.func.jvp."""
-
-    def tangents(args: list[Any]) -> Any:
-        xs = args[: -len(wrt)]
-        primals = tuple(xs[i] for i in wrt)
-        return torch.func.jvp(restricted(f, xs, wrt, outputs), primals, tuple(args[len(xs) :]))[1]
-
-    return tangents
-
-
-def vmap(f: Flat, axes: list[int | None]) -> Flat:
-    return lambda args: torch.vmap(lambda *xs: tuple(f(list(xs))), tuple(axes))(*args)
+def eager(f: Flat) -> Flat:
+    """f, with nothing in it compiled."""
+    uncompiled: Flat = torch.compiler.set_stance("force_eager")(f)
+    return uncompiled
 
 
 def old_vmap(f: Flat, axes: list[int | None]) -> Flat:

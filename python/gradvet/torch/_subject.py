@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -9,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from gradvet._call import Call
-from gradvet._function import Function, Stack, first_sentence
+from gradvet._function import EAGER, Compiler, Function, Stack, first_sentence
 from gradvet._native import Array, Raised, Unsupported
 from gradvet._random_state import RandomState, host_sources
 from gradvet._warnings import quiet
@@ -24,16 +25,17 @@ from gradvet.torch._holdings import Holdings, hooks_of
 from gradvet.torch._lazy import initialise, is_lazy
 from gradvet.torch._left_out import left_out
 from gradvet.torch._modes import Promotion, SteadyDraws
+from gradvet.torch._origin import Origin
 from gradvet.torch._refusals import misses_graph
 from gradvet.torch._results import Results
-from gradvet.torch._script import Origin
 from gradvet.torch._script_steps import dressed
 from gradvet.torch._session import Autocast, session
+from gradvet.torch._stages import COMPILERS, OWN, stage_of
 from gradvet.torch._state import State, protect_gradient
 from gradvet.torch._survey import Graph, Survey, survey
 from gradvet.torch._tensors import DTYPES
 from gradvet.torch._traits import Traits
-from gradvet.torch._transforms import uses_functorch
+from gradvet.torch._transforms import Flat, uses_functorch
 from gradvet.torch._triton import watching_interpreter
 
 
@@ -80,6 +82,8 @@ class Subject(TorchFunction):
             self._first_call()
             with quiet():
                 self._look_around()
+        ways = [way for ways in COMPILERS.values() for way in ways]
+        self.compilers = [Compiler([OWN], is_own=True)] * self._traits.compiled + ways
         # A reference may share modules with the function, and must find them as they were.
         self._state.snapshot.restore()
 
@@ -184,7 +188,7 @@ class Subject(TorchFunction):
         unreported = [t for t in (*captured, *copied) if id(t) not in self.given.unchecked]
         self.skipped += left_out(unreported, names, self._holdings)
 
-    def _result(self, xs: Sequence[Tensor]) -> object:
+    def _result(self, xs: Sequence[Tensor], run: Callable[[Any], Any] | None = None) -> object:
         __tracebackhide__ = True
         pairs = list(zip(xs, self.given.tensors, strict=False))
         stand_ins = [dressed(x, type(given), {}, hooks_of(given)) for x, given in pairs]
@@ -196,16 +200,21 @@ class Subject(TorchFunction):
         self._random.rewind()
         try:
             with self._autocast.scope(True):
-                return self._call.run(self.given.arguments.rebuild(stand_ins))
+                return (run or self._call.run)(self.given.arguments.rebuild(stand_ins))
         finally:
             torch.set_anomaly_enabled(False)
 
-    def _prepared_result(self, xs: Sequence[Tensor]) -> object:
-        return self._result([self._prepared(index, x) for index, x in enumerate(xs)])
+    def _prepared_result(self, xs: Sequence[Tensor], run: Any = None) -> object:
+        return self._result([self._prepared(index, x) for index, x in enumerate(xs)], run)
 
-    def _flat(self, xs: Sequence[Tensor]) -> list[Tensor]:
-        result = self._prepared_result(xs)
+    def _flat(self, xs: Sequence[Tensor], run: Any = None) -> list[Tensor]:
+        result = self._prepared_result(xs, run)
         return [result] if type(result) is Tensor else Results(result).tensors
+
+    def flat_at(self, stage: str) -> Flat:
+        if stage == EAGER and (self._traits.draws or self._traits.control_flow):
+            raise Unsupported("the function draws random numbers, or does not run uncompiled")
+        return functools.partial(self._flat, run=self.staged(self._call.run, stage))
 
     def _prepared(self, index: int, x: Tensor) -> Tensor:
         """The input `x` in the form in which the function gets it."""
@@ -258,7 +267,8 @@ class Subject(TorchFunction):
 
     def run(self, stack: Stack, tensors: list[Tensor]) -> Sequence[Tensor]:
         self._echoing = len(stack) == 1 and stack[0].kind == "echoed"
-        compiled = self._compilation.scope(stack, tensors)
+        staged = stage_of(stack)[0] is not None
+        compiled = self._compilation.staged() if staged else self._compilation.scope(stack, tensors)
         with self._autocast.scope(False), compiled or self._modes(tensors):
             return super().run(stack, tensors)
 
@@ -361,14 +371,3 @@ class Subject(TorchFunction):
 
 def _widest(widened: Mapping[torch.dtype, torch.dtype]) -> torch.dtype | None:
     return max((dtype.to_real() for dtype in widened), key=lambda d: d.itemsize, default=None)
-
-
-def parameter_sizes(call: Call) -> list[int]:
-    """The number of elements of each trainable parameter, if a module is called."""
-    parameters = call.owner.parameters() if isinstance(call.owner, nn.Module) else ()
-    return [p.numel() for p in parameters if p.requires_grad and not nn.parameter.is_lazy(p)]
-
-
-def is_model(call: Call) -> bool:
-    """Whether a module is called."""
-    return isinstance(call.owner, nn.Module)

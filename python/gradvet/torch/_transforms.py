@@ -12,9 +12,10 @@ import torch
 from torch import Tensor
 from torch.autograd import forward_ad
 
-from gradvet._flat import partial, pick, replace, rewired, split
+from gradvet._flat import apply, mapped, pick, replace, restricted, split
 from gradvet._function import Stack, Transform
 from gradvet._native import Malformed
+from gradvet.torch._adapter import TORCH
 
 Flat = Callable[[Sequence[Tensor]], Sequence[Tensor]]
 """A function from tensors to tensors."""
@@ -94,18 +95,10 @@ def _apply(f: Flat, step: Step, manner: Manner) -> Flat:
             return _forward(f, transform)
         case "tracked":
             return lambda xs: f(_track(xs, wrt))
-        case "func_reverse":
-            return _func_reverse(f, transform)
-        case "func_forward":
-            return _func_forward(f, transform)
-        case "func_tracked":
-            return lambda xs: torch.func.vjp(partial(f, xs, wrt), *pick(xs, wrt))[0]
-        case "vmap" | "old_vmap":
+        case "old_vmap":
             # The `vmap` behind `is_grads_batched` also takes old-style custom functions.
-            vmap = torch.vmap if step.way == "vmap" else torch._vmap_internals._vmap
-            mapped = vmap(lambda *xs: tuple(f(xs)), transform.axes)
-            return lambda xs: mapped(*xs)
-    return rewired(f, transform)
+            return mapped(f, torch._vmap_internals._vmap, transform.axes)
+    return apply(f, [transform], TORCH)
 
 
 def _batches_seeds(derivative: Transform, following: Transform) -> bool:
@@ -139,7 +132,7 @@ def _reverse(f: Flat, transform: Transform, create_graph: bool) -> Flat:
     stacked, twice = transform.backward == "stacked", transform.backward == "twice"
 
     def gradients(arguments: Sequence[Tensor]) -> Sequence[Tensor]:
-        given, cotangents = split(arguments, transform)
+        given, cotangents = split(arguments, transform.seeds)
         xs = _track(given, transform.wrt)
         ys, chosen = pick(f(xs), transform.outputs), pick(xs, transform.wrt)
         live = [index for index, y in enumerate(ys) if y.requires_grad]
@@ -179,7 +172,7 @@ def _accumulate(f: Flat, transform: Transform, manner: Manner) -> Flat:
     """Reverse mode through `.backward()`, once or twice."""
 
     def gradients(arguments: Sequence[Tensor]) -> Sequence[Tensor]:
-        given, cotangents = split(arguments, transform)
+        given, cotangents = split(arguments, transform.seeds)
         leaves = [given[index].detach().requires_grad_() for index in transform.wrt]
         ys = pick(f(replace(given, transform.wrt, leaves)), transform.outputs)
         live = [index for index, y in enumerate(ys) if y.requires_grad]
@@ -196,21 +189,6 @@ def _accumulate(f: Flat, transform: Transform, manner: Manner) -> Flat:
     return gradients
 
 
-def _func_reverse(f: Flat, transform: Transform) -> Flat:
-    def gradients(arguments: Sequence[Tensor]) -> Sequence[Tensor]:
-        xs, cotangents = split(arguments, transform)
-        part = partial(f, xs, transform.wrt, transform.outputs)
-        pullback = torch.func.vjp(part, *pick(xs, transform.wrt))[1]
-
-        def pull(*seeds: Tensor) -> Sequence[Tensor]:
-            return tuple(pullback(seeds))
-
-        run = torch.vmap(pull) if transform.backward == "stacked" else pull
-        return _repeated(run, cotangents, transform.backward == "twice")
-
-    return gradients
-
-
 def _primals(xs: Sequence[Tensor], wrt: Sequence[int]) -> tuple[Tensor, ...]:
     """A tangent is copied into its primal's layout, so that must not overlap itself."""
     return tuple(x.contiguous() if 0 in x.stride() else x for x in pick(xs, wrt))
@@ -218,19 +196,10 @@ def _primals(xs: Sequence[Tensor], wrt: Sequence[int]) -> tuple[Tensor, ...]:
 
 def _forward(f: Flat, transform: Transform) -> Flat:
     def tangents(arguments: Sequence[Tensor]) -> Sequence[Tensor]:
-        xs, seeds = split(arguments, transform)
+        xs, seeds = split(arguments, transform.seeds)
         with forward_ad.dual_level():
             duals = map(forward_ad.make_dual, _primals(xs, transform.wrt), seeds)
-            ys = partial(f, xs, transform.wrt, transform.outputs)(*duals)
+            ys = restricted(f, xs, transform.wrt, transform.outputs)(*duals)
             return [_or_zeros("tangent", forward_ad.unpack_dual(y).tangent, y) for y in ys]
-
-    return tangents
-
-
-def _func_forward(f: Flat, transform: Transform) -> Flat:
-    def tangents(arguments: Sequence[Tensor]) -> Sequence[Tensor]:
-        xs, seeds = split(arguments, transform)
-        part = partial(f, xs, transform.wrt, transform.outputs)
-        return tuple(torch.func.jvp(part, _primals(xs, transform.wrt), tuple(seeds))[1])
 
     return tangents

@@ -38,6 +38,8 @@ impl Op {
             law: None,
             generators: Vec::new(),
             supplier: None,
+            refusals: None,
+            rationed: false,
             extremes: Vec::new(),
             reach: Reach::NonFinite,
             errors: Vec::new(),
@@ -204,6 +206,23 @@ impl Op {
         supplier: impl Fn(DType, u64) -> Result<Vec<Sample>, String> + Send + Sync + 'static,
     ) -> Self {
         self.supplier = Some(Arc::new(supplier));
+        self
+    }
+
+    /// Takes the invalid calls from `supplier`, each after what is wrong with it.
+    #[doc(hidden)]
+    pub fn refusals_supplied_by(
+        mut self,
+        supplier: impl Fn(DType, u64) -> Result<Vec<(String, Sample)>, String> + Send + Sync + 'static,
+    ) -> Self {
+        self.refusals = Some(Arc::new(supplier));
+        self
+    }
+
+    /// It has more samples than a test can take.
+    #[doc(hidden)]
+    pub fn rationed(mut self) -> Self {
+        self.rationed = true;
         self
     }
 

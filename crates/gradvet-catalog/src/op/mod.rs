@@ -17,7 +17,7 @@ use gradvet_check::{Array, DType};
 use std::{fmt, sync::Arc};
 
 type Predicate = Arc<dyn Fn(&Sample) -> bool + Send + Sync>;
-type Supplier = Arc<dyn Fn(DType, u64) -> Result<Vec<Sample>, String> + Send + Sync>;
+type Supplier<T> = Arc<dyn Fn(DType, u64) -> Result<Vec<T>, String> + Send + Sync>;
 type Law = Arc<dyn Fn(&Sample, &[Array]) -> Result<(), String> + Send + Sync>;
 
 /// One operator. Names, arguments and semantics are PyTorch's.
@@ -42,7 +42,9 @@ pub struct Op {
     determined: Option<Predicate>,
     law: Option<Law>,
     generators: Vec<Generator>,
-    supplier: Option<Supplier>,
+    supplier: Option<Supplier<Sample>>,
+    refusals: Option<Supplier<(String, Sample)>>,
+    rationed: bool,
     extremes: Vec<Generator>,
     reach: Reach,
     errors: Vec<(String, Generator)>,
@@ -144,6 +146,12 @@ impl Op {
     #[doc(hidden)]
     pub fn is_supplied(&self) -> bool {
         self.supplier.is_some()
+    }
+
+    /// Whether it has more samples than a test can take.
+    #[doc(hidden)]
+    pub fn is_rationed(&self) -> bool {
+        self.rationed
     }
 
     /// Whether any output carries a derivative.

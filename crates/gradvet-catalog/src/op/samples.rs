@@ -46,6 +46,18 @@ impl Op {
 
     /// Invalid calls in `dtype`.
     pub fn error_inputs(&self, dtype: DType, seed: u64) -> Vec<ErrorInput> {
+        self.try_error_inputs(dtype, seed).unwrap_or_default()
+    }
+
+    /// [`error_inputs`](Self::error_inputs), or why a library could not supply them.
+    #[doc(hidden)]
+    pub fn try_error_inputs(&self, dtype: DType, seed: u64) -> Result<Vec<ErrorInput>, String> {
+        if let Some(supplier) = &self.refusals {
+            let supplied = supplier(dtype, seed)?.into_iter();
+            return Ok(supplied
+                .map(|(what, sample)| ErrorInput { what, sample })
+                .collect());
+        }
         let drawn = |(what, generator): &(String, Generator)| {
             let calls = draw::cover(generator, &self.setting(dtype, seed, what));
             let error_input = |call| ErrorInput {
@@ -54,7 +66,7 @@ impl Op {
             };
             calls.into_iter().map(error_input).collect::<Vec<_>>()
         };
-        self.errors.iter().flat_map(drawn).collect()
+        Ok(self.errors.iter().flat_map(drawn).collect())
     }
 
     /// What is wrong with the entry, as the end of a sentence about it.

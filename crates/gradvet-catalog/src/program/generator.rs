@@ -51,7 +51,7 @@ impl<'a> Generator<'a> {
     /// One for `library`.
     pub fn new(validator: Validator<'a>, library: &dyn Library) -> Self {
         let ops = validator.catalog.ops().iter();
-        let ops = ops.filter(|op| op.is_differentiable() && !op.is_random());
+        let ops = ops.filter(|op| op.is_differentiable() && !op.is_random() && !op.is_supplied());
         let ops = ops.filter_map(|op| Some((op, library.implementations(op).ok()?)));
         Self {
             validator,

@@ -51,6 +51,7 @@ pub(crate) fn fuzz(cli: &Cli, arguments: FuzzArguments) -> Result<Status> {
         let why = "programs are made of gradvet's own catalog, so `fuzz` takes no --catalog";
         return Err(Error::Invalid(why.to_owned()));
     }
+    let catalog = cli.catalog_of(&library, &settings)?;
     let time = time.or(programs.is_none().then_some(TIME_TO_FUZZ));
     let campaign = Campaign::new().seed(run.seed).checks(check);
     let campaign = time.into_iter().fold(campaign, Campaign::time);
@@ -62,7 +63,7 @@ pub(crate) fn fuzz(cli: &Cli, arguments: FuzzArguments) -> Result<Status> {
         cli,
         &library,
         &settings,
-        &cli.catalog,
+        &catalog,
         &run,
         |workers, known| {
             let (bar, started) = (Bar::new(&library), Instant::now());

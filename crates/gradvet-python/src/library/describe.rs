@@ -57,7 +57,7 @@ pub fn describe_sample(sample: &Sample) -> Value {
     json!({ "args": args, "differentiable": differentiable })
 }
 
-pub fn describe_variant(variant: &Variant, op: &Op) -> Value {
+fn describe_variant(variant: &Variant, op: &Op) -> Value {
     json!({
         "implementation": variant.implementation,
         "form": variant.form.as_ref().map(|form| describe_form(form, op)),
@@ -65,16 +65,21 @@ pub fn describe_variant(variant: &Variant, op: &Op) -> Value {
     })
 }
 
+/// The operator, the variant and the sample, each as text.
+pub fn describe_call(op: &Op, variant: &Variant, sample: &Sample) -> (String, String, String) {
+    let parts = [
+        describe_op(op),
+        describe_variant(variant, op),
+        describe_sample(sample),
+    ];
+    parts.map(|it| it.to_string()).into()
+}
+
 /// Each step has its operator, variant and sample as text, as a single call does.
 pub fn describe_program(program: &Program, catalog: &Catalog) -> Result<Value, CallError> {
     let steps = program.steps.iter().map(|step| {
-        let op = step.op(catalog)?;
-        let call = [
-            describe_op(op),
-            describe_variant(&step.variant, op),
-            describe_sample(&step.sample),
-        ];
-        Ok(json!({ "call": call.map(|it| it.to_string()), "operands": step.operands }))
+        let call = describe_call(step.op(catalog)?, &step.variant, &step.sample);
+        Ok(json!({ "call": call, "operands": step.operands }))
     });
     let steps = steps.collect::<Result<Value, CallError>>()?;
     Ok(json!({ "steps": steps, "outputs": program.outputs }))

@@ -7,7 +7,7 @@ use crate::array::value_error;
 use crate::function::{Interruption, PythonFunction};
 use crate::report::{self, describe_inputs};
 use crate::suite::parse_all;
-use describe::{describe_form, describe_op, describe_program, describe_sample, describe_variant};
+use describe::{describe_call, describe_form, describe_op, describe_program, describe_sample};
 use gradvet_catalog::{
     Catalog, Form, FormKind, Implementation, Library, Op, OwnResult, Program, Sample, Settings,
     Variant,
@@ -25,13 +25,13 @@ pub struct PythonLibrary {
 }
 
 impl PythonLibrary {
-    /// Imports `torch` or `jax`, and gradvet's table of its operators.
-    pub fn open(name: &str, interruption: &Interruption) -> Result<Self, String> {
+    /// Imports a library and its operators, by its name or as a `gradvet.catalog.Catalog`.
+    pub fn open(wanted: &Bound<'_, PyAny>, interruption: &Interruption) -> Result<Self, String> {
         let opened = interruption.attempt(|py| {
             let libraries = py.import("gradvet._libraries")?;
-            let object = libraries.call_method1("open_library", (name,))?;
+            let object = libraries.call_method1("open_library", (wanted,))?;
             Ok(Self {
-                name: name.to_owned(),
+                name: object.getattr("name")?.extract()?,
                 version: object.getattr("version")?.extract()?,
                 object: object.unbind(),
                 interruption: interruption.clone(),
@@ -67,14 +67,20 @@ impl Library for PythonLibrary {
         variant: &Variant,
         sample: &Sample,
     ) -> Result<Box<dyn Function + 'a>, CallError> {
-        let variant = describe_variant(variant, op);
-        let [op, variant, sample] =
-            [describe_op(op), variant, describe_sample(sample)].map(|json| json.to_string());
         let function = self.interruption.attempt(|py| {
-            self.object
-                .call_method1(py, "function_json", (op, variant, sample))
+            let call = describe_call(op, variant, sample);
+            self.object.call_method1(py, "function_json", call)
         })?;
         Ok(Box::new(PythonFunction::new(function, &self.interruption)))
+    }
+
+    fn own_reference<'a>(&'a self, op: &Op, sample: &Sample) -> Option<Box<dyn Function + 'a>> {
+        let function: Option<Py<PyAny>> = self.interruption.ask(|py| {
+            let call = describe_call(op, &Variant::default(), sample);
+            let found = self.object.call_method1(py, "reference_json", call)?;
+            Ok(Some(found).filter(|it| !it.is_none(py)))
+        });
+        Some(Box::new(PythonFunction::new(function?, &self.interruption)))
     }
 
     fn program<'a>(
@@ -125,7 +131,7 @@ impl Library for PythonLibrary {
 
     fn own_checks(&self) -> Vec<Check> {
         self.interruption.ask(|py| {
-            let names: Vec<String> = self.object.getattr(py, "own_checks")?.extract(py)?;
+            let names: Vec<String> = self.object.call_method0(py, "own_checks")?.extract(py)?;
             parse_all(&names)
         })
     }

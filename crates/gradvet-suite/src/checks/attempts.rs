@@ -173,7 +173,7 @@ impl Trial<'_> {
         let [in_widest, in_common, in_rest] = depths(self.check);
         match self.dtype {
             _ if self.round.thorough => WHOLE,
-            _ if self.op.is_supplied() => supplied::depth(self.check, self.dtype),
+            _ if self.op.is_rationed() => supplied::depth(self.check, self.dtype),
             dtype if widest == Some(dtype) => in_widest,
             DType::F32 | DType::C128 => in_common,
             _ => in_rest,

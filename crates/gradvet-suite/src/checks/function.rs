@@ -171,6 +171,9 @@ impl Trial<'_> {
     }
 
     pub(super) fn reference_function(&self, sample: &Sample) -> Option<Box<dyn Function + '_>> {
+        if self.op.is_supplied() {
+            return self.library.own_reference(self.op, sample);
+        }
         let reference = self.reference?;
         catch_panic(|| reference.function(self.op, &Variant::default(), sample)).ok()
     }

@@ -92,7 +92,12 @@ struct Tally<'t> {
 impl Trial<'_> {
     pub fn run(&self) -> Result<(Outcome, Decompositions), Error> {
         let mut reached = Decompositions::default();
-        let samples = match self.op.try_samples(self.dtype, self.round.seed) {
+        let (dtype, seed) = (self.dtype, self.round.seed);
+        let drawn = match self.check {
+            Check::Errors => self.op.try_error_inputs(dtype, seed).map(|_| Vec::new()),
+            _ => self.op.try_samples(dtype, seed),
+        };
+        let samples = match drawn {
             Ok(samples) => samples,
             Err(cause) => {
                 let mut outcome = self.tally().outcome;

@@ -19,7 +19,7 @@ fn most_samples(op: &Op, check: Check, dtype: DType) -> Option<usize> {
         (Check::Compiled, DType::F64) => 3,
         (Check::Compiled, DType::F32 | DType::BF16) => 1,
         (Check::Compiled, _) => 0,
-        _ if !op.is_supplied() => return None,
+        _ if !op.is_rationed() => return None,
         (Check::Reverse, DType::F64) => 32,
         (Check::Reverse, DType::C128) => 8,
         (Check::Reverse, _) => 2,

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from gradvet._libraries.jax_ops.entry import Entry, Function, needs, per_axis
+from gradvet._libraries.rows import Function, Row, needs, per_axis, widths_of
 
 _PAD_MODES = {"replicate": "edge", "circular": "wrap"}
 
@@ -119,8 +119,7 @@ def _attention(f: Function, query: Array, key: Array, value: Array, *options: An
 
 
 def _pad(f: Function, x: Array, pad: Sequence[int], mode: str, value: float | None) -> Any:
-    needs(len(pad) % 2 == 0, "flat list of widths")
-    widths = [(0, 0)] * (x.ndim - len(pad) // 2) + [*zip(pad[::2], pad[1::2], strict=True)][::-1]
+    widths = widths_of(pad, x.ndim)
     if min(pad) < 0 and mode == "constant":
         return lax.pad(x, jnp.asarray(value or 0, x.dtype), [(*pair, 0) for pair in widths])
     return f(x, widths, _PAD_MODES.get(mode, mode), **{"constant_values": value} if value else {})
@@ -156,16 +155,16 @@ def _grid_sample(f: Function, x: Array, grid: Array, mode: str, padding: str, co
     return jax.vmap(jax.vmap(sample, (0, None)))(x, grid)
 
 
-TABLE: dict[str, Entry] = {
-    **{f"conv{n}d": Entry("lax.conv_general_dilated", _conv) for n in (1, 2, 3)},
-    **{f"conv_transpose{n}d": Entry("lax.conv_transpose", _conv_transpose) for n in (1, 2)},
-    **{f"max_pool{n}d": Entry("lax.reduce_window", _max_pool(n)) for n in (1, 2)},
-    **{f"avg_pool{n}d": Entry("lax.reduce_window", _avg_pool(n)) for n in (1, 2)},
-    "layer_norm": Entry("nn.standardize", _layer_norm),
-    "batch_norm": Entry("nn.standardize", _batch_norm),
-    "group_norm": Entry("nn.standardize", _group_norm),
-    "scaled_dot_product_attention": Entry("nn.dot_product_attention", _attention),
-    "pad": Entry("numpy.pad", _pad),
-    "interpolate": Entry("image.resize", _interpolate),
-    "grid_sample": Entry("scipy.ndimage.map_coordinates", _grid_sample),
+TABLE: dict[str, Row] = {
+    **{f"conv{n}d": Row("lax.conv_general_dilated", _conv) for n in (1, 2, 3)},
+    **{f"conv_transpose{n}d": Row("lax.conv_transpose", _conv_transpose) for n in (1, 2)},
+    **{f"max_pool{n}d": Row("lax.reduce_window", _max_pool(n)) for n in (1, 2)},
+    **{f"avg_pool{n}d": Row("lax.reduce_window", _avg_pool(n)) for n in (1, 2)},
+    "layer_norm": Row("nn.standardize", _layer_norm),
+    "batch_norm": Row("nn.standardize", _batch_norm),
+    "group_norm": Row("nn.standardize", _group_norm),
+    "scaled_dot_product_attention": Row("nn.dot_product_attention", _attention),
+    "pad": Row("numpy.pad", _pad),
+    "interpolate": Row("image.resize", _interpolate),
+    "grid_sample": Row("scipy.ndimage.map_coordinates", _grid_sample),
 }

@@ -5,29 +5,21 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array
 
-from gradvet._libraries.jax_ops.entry import Entry, Function, from_start, needs
 from gradvet._libraries.outputs import as_list
-
-
-def _reduce(f: Function, x: Array, dim: Any, keepdim: bool) -> Any:
-    return f(x, axis=dim, keepdims=keepdim)
+from gradvet._libraries.rows import Function, Row, dispersion, from_start, needs, reduced
 
 
 def _logical(f: Function, x: Array, dim: Any, keepdim: bool) -> Any:
     """PyTorch keeps `u8`, and gives `bool` for every other dtype."""
-    return _reduce(f, x, dim, keepdim).astype(x.dtype if x.dtype == jnp.uint8 else bool)
+    return reduced(f, x, dim, keepdim).astype(x.dtype if x.dtype == jnp.uint8 else bool)
 
 
 def _with_position(position: Function) -> Function:
     def call(f: Function, x: Array, dim: int | None, keepdim: bool) -> Any:
-        values = _reduce(f, x, dim, keepdim)
-        return values if dim is None else (values, _reduce(position, x, dim, keepdim))
+        values = reduced(f, x, dim, keepdim)
+        return values if dim is None else (values, reduced(position, x, dim, keepdim))
 
     return call
-
-
-def _dispersion(f: Function, x: Array, dim: Any, correction: int, keepdim: bool) -> Any:
-    return f(x, axis=dim, ddof=correction, keepdims=keepdim)
 
 
 def _scan(f: Function, x: Array, dim: int) -> Any:
@@ -77,28 +69,28 @@ def _unique(f: Function, x: Array, _sorted: bool, inverse: bool, counts: bool, d
     return values, *(positions.astype(jnp.int64) for positions in rest)
 
 
-def _with_method(name: str, call: Function, *forms: str) -> Entry:
-    return Entry(f"numpy.{name}", call, [f".{name}", *forms])
+def _with_method(name: str, call: Function, *forms: str) -> Row:
+    return Row(f"numpy.{name}", call, [f".{name}", *forms])
 
 
-TABLE: dict[str, Entry] = {
-    **{name: _with_method(name, _reduce) for name in ("sum", "mean", "prod", "argmax", "argmin")},
+TABLE: dict[str, Row] = {
+    **{name: _with_method(name, reduced) for name in ("sum", "mean", "prod", "argmax", "argmin")},
     **{name: _with_method(name, _logical) for name in ("any", "all")},
-    **{name: _with_method(name, _dispersion) for name in ("var", "std")},
-    "amax": Entry("numpy.amax", _reduce),
-    "amin": Entry("numpy.amin", _reduce),
+    **{name: _with_method(name, dispersion) for name in ("var", "std")},
+    "amax": Row("numpy.amax", reduced),
+    "amin": Row("numpy.amin", reduced),
     "max": _with_method("max", _with_position(jnp.argmax)),
     "min": _with_method("min", _with_position(jnp.argmin)),
-    "logsumexp": Entry("nn.logsumexp", _reduce, ["scipy.special.logsumexp"]),
+    "logsumexp": Row("nn.logsumexp", reduced, ["scipy.special.logsumexp"]),
     "cumsum": _with_method("cumsum", _scan, "numpy.cumulative_sum"),
     "cumprod": _with_method("cumprod", _scan, "numpy.cumulative_prod"),
-    "logcumsumexp": Entry("lax.cumlogsumexp", lambda f, x, dim: f(x, from_start(dim, x.ndim))),
+    "logcumsumexp": Row("lax.cumlogsumexp", lambda f, x, dim: f(x, from_start(dim, x.ndim))),
     "sort": _with_method("sort", _sort),
     "argsort": _with_method("argsort", _argsort),
-    "topk": Entry("lax.top_k", _topk),
-    "median": Entry("numpy.quantile", _median),
-    "quantile": Entry("numpy.quantile", _quantile),
+    "topk": Row("lax.top_k", _topk),
+    "median": Row("numpy.quantile", _median),
+    "quantile": Row("numpy.quantile", _quantile),
     "searchsorted": _with_method("searchsorted", _searchsorted),
     "nonzero": _with_method("nonzero", _nonzero),
-    "unique": Entry("numpy.unique", _unique),
+    "unique": Row("numpy.unique", _unique),
 }

@@ -10,7 +10,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from gradvet._libraries.catalog import Form, Implementation, Op, Variant
+from gradvet._flat import Flat
+from gradvet._libraries.calls import Form, Implementation, Op, Step
 from gradvet._libraries.outputs import as_list, without_free_phase
 from gradvet._libraries.torch_ops import claims, names
 from gradvet._libraries.torch_ops.arguments import spelled
@@ -35,8 +36,9 @@ def implementations(op: Op) -> Sequence[Implementation]:
     ]
 
 
-def function(op: Op, variant: Variant) -> Callable[[Arguments], Sequence[Tensor]]:
-    """A function from the arguments, by name, to the outputs."""
+def callee(step: Step) -> Flat:
+    """The call, as a function of the sample's tensors."""
+    op, variant = step.op, step.variant
     functions = names.implementations(op.name)
     main = functions.get(variant.implementation or next(iter(functions), ""))
     form = variant.form or Form("function", op.name, op.positional, op.keywords)
@@ -44,17 +46,19 @@ def function(op: Op, variant: Variant) -> Callable[[Arguments], Sequence[Tensor]
     if main is None or target is None:
         raise Unsupported(f"PyTorch has no {form.kind} {variant.implementation or form.name}")
 
-    def call(args: Arguments) -> Sequence[Tensor]:
-        args = spelled(op.name, args)
+    def call(xs: Sequence[Tensor]) -> Sequence[Tensor]:
+        args = spelled(op.name, step.sample.bind(xs, lambda name: DTYPES[name]))
         if form.kind == "in-place":
-            receiver = args[form.positional[0]].clone()
+            receiver = args[form.positional[0]]
+            receiver = receiver if step.overwrites else receiver.clone()
             _apply(target, form, {**args, form.positional[0]: receiver})
             return [receiver]
         if form.kind == "out":
-            out = _destinations(_apply(main, op, args), variant.out_dtype)
+            out = destinations(_apply(main, op, args), variant.out_dtype)
             _apply(target, form, args, out=out[0] if len(out) == 1 else tuple(out))
             return out
-        return without_free_phase(op, _apply(target, form, args))
+        outputs = _apply(target, form, args)
+        return without_free_phase(outputs, *op.free_phase) if op.free_phase else outputs
 
     return call
 
@@ -71,7 +75,7 @@ def _apply(target: Callable[..., Any], order: Op | Form, args: Arguments, **out:
     return as_list(target(*positional, **keywords, **out))
 
 
-def _destinations(results: Sequence[Tensor], first_dtype: str | None) -> list[Tensor]:
+def destinations(results: Sequence[Tensor], first_dtype: str | None = None) -> list[Tensor]:
     """Tensors like `results` that differ from them everywhere, so that a missed write shows."""
     out = [torch.logical_not(result).to(result.dtype).contiguous() for result in results]
     if first_dtype is not None:

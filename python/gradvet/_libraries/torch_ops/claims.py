@@ -3,7 +3,7 @@
 `u32` is never claimed: PyTorch documents only limited support for it.
 """
 
-from gradvet._libraries.catalog import Op
+from gradvet._libraries.calls import Op
 
 _WITHOUT_HALF = """quantile cdist cholesky_inverse cholesky_solve stft
     linalg.cholesky linalg.solve linalg.solve_triangular linalg.inv linalg.det linalg.slogdet

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from gradvet._libraries.catalog import Form
+from gradvet._libraries.calls import Form
 from gradvet._libraries.signs import SIGNS
 
 Function = Callable[..., Any]

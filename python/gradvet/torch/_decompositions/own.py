@@ -14,7 +14,7 @@ from gradvet._warnings import quiet
 from gradvet.torch._decompositions.calls import OperatorCall, name_of
 from gradvet.torch._decompositions.outcome import Outcome
 from gradvet.torch._given import Given
-from gradvet.torch._script import Origin
+from gradvet.torch._origin import Origin
 from gradvet.torch._session import session
 
 _CHECKS = ("trace", "decomposition", "dynamic-shapes")

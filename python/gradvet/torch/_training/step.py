@@ -93,7 +93,7 @@ class TorchStep(Step):
 
     def _crash_in_child(self, run: Run) -> Site | None:
         """The call that takes a child process down in f64, as a kernel for f32 pointers may."""
-        if not (self._job.may_fork and forked.can_fork("torch")):
+        if not (self._job.may_fork and forked.can_fork(self._job.driver)):
             return None
         with mmap.mmap(-1, 8) as shared:
 
@@ -103,7 +103,7 @@ class TorchStep(Step):
                     self._runs.gradient(run)
 
             try:
-                whole.run("torch", rehearse, print, limit=10 + 100 * self._runs.seconds)
+                whole.run(self._job.driver, rehearse, print, limit=10 + 100 * self._runs.seconds)
             except Hung:  # It may only lack this process's threads.
                 return None
             except Crashed:
