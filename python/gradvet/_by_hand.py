@@ -152,7 +152,12 @@ class ByHand(Adapter[Any]):
         self.latest = None
         swaps = {id(leaf): np.zeros_like(leaf) for leaf in leaves(x)}
         swaps |= {id(primal): tangent for primal, tangent in zip(primals, tangents, strict=True)}
-        return [cast(_array(self.applied(self.push, given, copy.deepcopy(x, swaps), *args, **kwargs)), output)]
+        return [
+            cast(
+                _array(self.applied(self.push, given, copy.deepcopy(x, swaps), *args, **kwargs)),
+                output,
+            )
+        ]
 
     def _driver(self, name: str) -> Driver:
         return _ByHandDriver(self, "numpy", "NumPy")

@@ -54,3 +54,46 @@ def test_a_fault_fails_its_test_unless_it_is_expected(tmp_path):
 def test_a_mistyped_filter_is_refused():
     with pytest.raises(ValueError, match="did you mean `reverse`"):
         suite_tests("torch", checks=["revers"])
+
+
+def test_pytorchs_own_entries_are_audited(python, tmp_path):
+    filters = "--catalog opinfo --op index_reduce.amax,exp --dtype f64 --check reverse -j 1"
+    result = python("-m", "gradvet", "suite", "torch", *filters.split(), "--json", "out.json")
+    assert result.returncode == 1, result.stderr
+    results = json.loads((tmp_path / "out.json").read_text())["results"]
+    assert {it["op"]: it["verdict"] for it in results} == {
+        "exp": "pass",
+        "index_reduce.amax": "fail",
+    }
+    case = tmp_path / "gradvet-cases" / "index_reduce.amax-reverse-f64.json"
+    assert "is still there" in python("-m", "gradvet", "replay", case).stdout
+    assert "Not equal to tolerance" in python(case.with_suffix(".py")).stderr
+
+
+def test_pytorchs_own_modules_are_audited(python):
+    filters = "--catalog moduleinfo --op nn.Linear --dtype f64 --check reverse -j 1"
+    result = python("-m", "gradvet", "suite", "torch", *filters.split())
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+@pytest.mark.parametrize(
+    ("missing", "advice"),
+    [
+        ("expecttest", "pip install expecttest"),
+        ("torch.testing._internal.common_methods_invocations", "pip install 'torch=="),
+    ],
+)
+def test_a_database_that_cannot_be_read_exits_2(missing, advice, python):
+    command = "sys.argv[1:] = 'suite torch --catalog opinfo'.split(); sys.exit(main())"
+    hidden = f"import sys; sys.modules[{missing!r}] = None"
+    result = python("-c", f"{hidden}; from gradvet.__main__ import main; {command}")
+    assert result.returncode == 2
+    assert advice in result.stderr
+
+
+@pytest.mark.parametrize("library", ["torch", "jax", "mlx"])
+def test_random_programs_are_judged(library, python, tmp_path):
+    options = "--programs 6 --check reverse -j 1 --json out.json"
+    result = python("-m", "gradvet", "fuzz", library, *options.split())
+    assert result.returncode in (0, 1), result.stderr
+    assert json.loads((tmp_path / "out.json").read_text())["programs"]["pass"] >= 3

@@ -109,7 +109,8 @@ class AdapterStep(UntappedStep):
         return [self._adapter.to_numpy(self._array(x, self._dtypes[at])) for x, at in pairs]
 
     def traits(self) -> dict[str, Any]:
-        return {"constants": self.format if self.format in ("f16", "bf16") else None}
+        constants = self.format if self.format in ("f16", "bf16") else None
+        return {"constants": constants, "keeps_casts": True}
 
     def places(self, spots: Sequence[Spot]) -> list[Place]:
         return [Place() for _ in spots]

@@ -12,7 +12,7 @@ from gradvet._call import Call
 from gradvet._driver import script
 from gradvet._driver.function import AdapterFunction, to_array, to_library
 from gradvet._driver.leaves import Leaves, Module
-from gradvet._function import Input, Stack, compiles
+from gradvet._function import Input, Stack, compiles, first_sentence
 from gradvet._native import Array, Raised, Unsupported
 from gradvet._random_state import RandomState, host_sources
 from gradvet._script.writer import Writer
@@ -100,6 +100,13 @@ class Subject(AdapterFunction):
             if inputs[at].shape != self.inputs[at].array.shape:
                 raise Raised(f"`{self.inputs[at].name}` is a parameter, and keeps its shape")
         return super().evaluate(stack, inputs)
+
+    def refusal(self, error: Exception, stack: Stack) -> str | None:
+        known = super().refusal(error, stack)
+        # A function has never claimed to support batching, and a library's rules have gaps.
+        if known is None and any(transform.batches for transform in stack):
+            return f"{self.driver.title} cannot batch this function: {first_sentence(error)}"
+        return known
 
     def output_name(self, index: int) -> str | None:
         return self.output_paths[index] if index < len(self.output_paths) else None

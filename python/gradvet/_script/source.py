@@ -97,6 +97,8 @@ def _drop_annotations(node: ast.AST) -> None:
             part.annotation = None
         elif isinstance(part, ast.FunctionDef):
             part.returns = None
+        elif isinstance(part, ast.AnnAssign):
+            part.annotation = ast.Name("object", ast.Load())
 
 
 def _likeness(code: CodeType, node: ast.FunctionDef | ast.Lambda) -> tuple[int, int]:

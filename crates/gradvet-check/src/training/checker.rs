@@ -115,7 +115,10 @@ fn compare(audit: &mut Audit<'_>, given: &Gradient) -> Outcome<Result<(), Error>
     if let Some((plain, wide)) = plain.zip(wide) {
         let (run, before) = (Run::of(Form::Wide), audit.notes.len());
         let seed = Rng::new(rng.bits(), "wide");
-        let differences = Differences::new(runs, run.clone(), wide.clone(), DType::F64, seed);
+        let mut differences = Differences::new(runs, run.clone(), wide.clone(), DType::F64, seed);
+        if traits.keeps_casts {
+            differences.expect_casts();
+        }
         if points::judge(&mut Formula {
             audit,
             traits: &traits,

@@ -22,6 +22,9 @@ const BARS: f64 = 64.0;
 /// A loss carries this many roundings at the least.
 const ROUNDINGS: f64 = 4.0;
 
+/// A step of this power of two survives a cast to f32, with half of its digits.
+const PAST_CASTS: i32 = -12;
+
 /// The usual steps suit a loss that is up to this many times what a tensor contributes.
 const LOSS_TO_SHARE: f64 = 256.0;
 
@@ -41,6 +44,8 @@ struct Method {
     tolerance: f64,
     goal: f64,
     bars: f64,
+    /// Whether a cast inside the loss may round a short move away.
+    keeps_casts: bool,
 }
 
 impl Method {
@@ -53,6 +58,7 @@ impl Method {
             tolerance: cancellation(DType::F32),
             goal: 1e-3,
             bars: BARS,
+            keeps_casts: false,
         };
         let narrow = |exponents, tolerance, goal| Self {
             aligned: true,
@@ -62,6 +68,7 @@ impl Method {
             tolerance,
             goal,
             bars: BARS / 8.0,
+            keeps_casts: false,
         };
         match format {
             _ if form == Form::Wide => wide,
@@ -170,6 +177,12 @@ impl<'r> Differences<'r> {
         Ok(nearby)
     }
 
+    /// Prepares for a loss that rounds to a narrower format on some of its paths.
+    pub fn expect_casts(&mut self) {
+        self.method.keeps_casts = true;
+        self.method.exponents = [-22, PAST_CASTS, PAST_CASTS + 2, PAST_CASTS - 2];
+    }
+
     pub fn is_aligned(&self) -> bool {
         self.method.aligned
     }
@@ -213,7 +226,7 @@ impl<'r> Differences<'r> {
             let rounding = method.tolerance * group.shares + ROUNDINGS * near.rounding;
             let usual = noise[at].filter(|&it| is_good(it)).unwrap_or(0.0) * group.share;
             let mut seen = near.gap.abs();
-            if seen > rounding + usual {
+            if seen > rounding + usual && !self.is_rounded_away(&group, &line, step, &near)? {
                 let far = self.secant(&group, &line, FAR * step)?;
                 let kink = (FAR * near.bend - far.bend).abs() / (FAR - 1.0);
                 let bar = ((near.gap - far.gap).abs() + kink).min(f64::MAX);
@@ -243,7 +256,7 @@ impl<'r> Differences<'r> {
                 let (before, now) = (it[0].1, it[1].1);
                 (it[0].0, it[1].0) == (0, 1) && now > 16.0 * method.goal && now > before / 8.0
             };
-            let is_kinked = !method.aligned && bars.windows(2).any(stays);
+            let is_kinked = !(method.aligned || method.keeps_casts) && bars.windows(2).any(stays);
             let is_settled = found.is_empty() && self.bound(&gaps) <= method.goal * group.share;
             if found.len() >= misses || is_settled || (found.is_empty() && is_kinked) {
                 break;
@@ -258,6 +271,27 @@ impl<'r> Differences<'r> {
             true => Test::Wrong(found),
             false => Test::Bounded(bounds),
         })
+    }
+
+    /// A path through a cast adds nothing to the slope over a short `step`, however smooth the
+    /// rest is. That gap closes over a longer one, and a wrong gradient's does not.
+    fn is_rounded_away(
+        &self,
+        group: &Group<'_>,
+        line: &[Move; 2],
+        step: f64,
+        near: &Secant,
+    ) -> Outcome<bool> {
+        let past_f32 = group.first_step * 2f64.powi(PAST_CASTS - self.method.exponents[0]);
+        for longer in [past_f32.min(group.longest_step), group.longest_step] {
+            if self.method.keeps_casts
+                && longer > step
+                && self.secant(group, line, longer)?.gap.abs() < near.gap.abs() / 4.0
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Whether the loss changes at all when `target` does.

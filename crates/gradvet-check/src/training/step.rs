@@ -123,6 +123,8 @@ pub struct Loss {
 pub struct Traits {
     /// The format that the wide form's constants were rounded to, if it is coarser than f32.
     pub constants: Option<DType>,
+    /// Whether the wide form may still round to a narrower format, where the adapter cannot see it.
+    pub keeps_casts: bool,
     /// How many places in the given form can be bypassed: checkpoints and the compiler.
     pub shortcuts: usize,
     /// How many can be in the wide form: custom derivative rules, and stopped gradients.
