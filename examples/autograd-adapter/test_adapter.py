@@ -11,7 +11,7 @@ def test_it_conforms():
 
 
 def test_right_code_passes():
-    gradvet.assert_gradients(lambda x: anp.tanh(x) / (1 + anp.sum(x * x)), np.linspace(-1, 2, 4))
+    gradvet.assert_gradients(lambda x: anp.sin(x) / (1 + anp.sum(x * x)), np.linspace(-1, 2, 4))
 
 
 def test_a_wrong_rule_fails():

@@ -1,8 +1,9 @@
 """`check_numpy`: derivatives that are written by hand, with no autodiff at all."""
 
+import contextlib
 import copy
 import dataclasses
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -97,14 +98,17 @@ class ByHand(Adapter[Any]):
         self.latest = x, given, args, kwargs, matrix
         return np.asarray(value)
 
-    def applied(self, rule: Rule, x: Any, /, *args: Any, **kwargs: Any) -> Any:
-        """A rule may refuse other sizes than the given ones, as the function itself may."""
+    def applied(self, x: Any, derivative: Callable[[], list[Any]], likes: Any) -> list[Any]:
+        """A rule may suit only the given sizes, as the function itself may."""
         try:
-            return rule(copy.deepcopy(x), *args, **kwargs)
+            parts = derivative()
+            for part, like in zip(parts, likes, strict=True):
+                require_shape(part.shape, like.shape)
         except Exception as error:
             if [it.shape for it in leaves(x)] == self.shapes:
                 raise
-            raise NotImplementedError("the derivative refuses some other sizes") from error
+            raise NotImplementedError("the derivative does not take some other sizes") from error
+        return [fitted(part, like) for part, like in zip(parts, likes, strict=True)]
 
     def is_array(self, value: object) -> bool:
         return isinstance(value, np.ndarray | np.generic)
@@ -120,63 +124,68 @@ class ByHand(Adapter[Any]):
         x, given, args, kwargs, matrix = self.latest
         self.latest = None
 
-        def contracted(cotangent: Any, matrix: Any, primal: Any) -> Any:
-            shape = cotangent.shape + primal.shape
-            if matrix.squeeze().shape != tuple(size for size in shape if size != 1):
-                raise ValueError(f"the derivative has shape {matrix.shape}, but must have {shape}")
-            rows = matrix.reshape(cotangent.size, primal.size)
-            return (cotangent.ravel() @ rows).reshape(primal.shape)
+        def derivative(cotangent: Any) -> list[Any]:
+            fresh = copy.deepcopy(given)
+            if self.pull is not None:
+                return _like(x, self.pull(fresh, cotangent.copy(), *args, **kwargs))
+            whole = matrix if self.matrix is True else self.matrix(fresh, *args, **kwargs)
+            return [
+                contracted(cotangent, *it) for it in zip(_like(x, whole), leaves(x), strict=True)
+            ]
 
         def pullback(cotangent: Any) -> list[Any]:
-            if self.pull is not None:
-                parts = _like(x, self.applied(self.pull, given, cotangent.copy(), *args, **kwargs))
-            elif self.matrix is None:
+            if self.pull is None and self.matrix is None:
                 raise NotImplementedError("no `grad`, `jac` or `vjp` was given")
-            else:
-                rule = (lambda *_, **__: matrix) if self.matrix is True else self.matrix
-                whole = self.applied(rule, given, *args, **kwargs)
-                parts = [
-                    contracted(cotangent, *it)
-                    for it in zip(_like(x, whole), leaves(x), strict=True)
-                ]
+            parts = self.applied(x, lambda: derivative(cotangent), leaves(x))
             places = {id(leaf): part for leaf, part in zip(leaves(x), parts, strict=True)}
-            return [cast(places[id(primal)], primal) for primal in primals]
+            return [places[id(primal)] for primal in primals]
 
         return outputs, pullback
 
     def jvp(self, f: Rule, primals: Sequence[Any], tangents: Sequence[Any]) -> Sequence[Any]:
-        if self.push is None:
-            raise NotImplementedError("no `jvp` was given")
-        (output,) = f(*primals)
+        push, outputs = self.push, f(*primals)
         x, given, args, kwargs, _ = self.latest
         self.latest = None
+        if push is None:
+            raise NotImplementedError("no `jvp` was given")
         swaps = {id(leaf): np.zeros_like(leaf) for leaf in leaves(x)}
         swaps |= {id(primal): tangent for primal, tangent in zip(primals, tangents, strict=True)}
-        return [
-            cast(
-                _array(self.applied(self.push, given, copy.deepcopy(x, swaps), *args, **kwargs)),
-                output,
-            )
-        ]
+        along = copy.deepcopy(x, swaps)
+        return self.applied(x, lambda: [_array(push(given, along, *args, **kwargs))], outputs)
 
     def _driver(self, name: str) -> Driver:
         return _ByHandDriver(self, "numpy", "NumPy")
 
 
-def cast(derivative: Any, like: Any) -> Any:
+def require_shape(got: tuple[int, ...], wanted: tuple[int, ...]) -> None:
+    """An axis of size 1 may be left out, or added."""
+    if [size for size in got if size != 1] != [size for size in wanted if size != 1]:
+        raise ValueError(f"the derivative has shape {got}, but must have {wanted}")
+
+
+def contracted(cotangent: Any, matrix: Any, primal: Any) -> Any:
+    require_shape(matrix.shape, cotangent.shape + primal.shape)
+    return (cotangent.ravel() @ matrix.reshape(cotangent.size, primal.size)).reshape(primal.shape)
+
+
+def fitted(derivative: Any, like: Any) -> Any:
     """NumPy widens freely, so a derivative's dtype is no fault. A complex one for a real is."""
-    return np.asarray(
-        derivative, like.dtype if np.can_cast(derivative.dtype, like.dtype, "same_kind") else None
-    )
+    is_alike = np.can_cast(derivative.dtype, like.dtype, "same_kind")
+    return np.asarray(derivative, like.dtype if is_alike else None).reshape(like.shape)
 
 
 class _ByHandDriver(Driver):
     adapter: ByHand
 
-    def subject(self, call: Call, reference: Callable[..., Any] | None) -> Any:
-        return subject(self, dataclasses.replace(call, around=self.adapter.noted), reference)
+    @contextlib.contextmanager
+    def subject(self, call: Call, reference: Callable[..., Any] | None) -> Iterator[Any]:
+        __tracebackhide__ = True
+        noted = dataclasses.replace(call, around=self.adapter.noted)
+        with subject(self, noted, reference) as checked:
+            checked.lacking = _lacking
+            yield checked
 
-    def lacking(self, stack: Stack) -> str | None:
-        if len(stack) > 1 or any(it.batches for it in stack):
-            return "a hand-written derivative is judged alone, and at first order"
-        return None
+
+def _lacking(stack: Stack, _: object) -> str | None:
+    is_alone = len(stack) < 2 and not any(transform.batches for transform in stack)
+    return None if is_alone else "a hand-written derivative is judged alone, and at first order"

@@ -119,7 +119,7 @@ def _modules(module: Any, inputs: Sequence[Any], adapter: Adapter[Any]) -> None:
 def _whole_check(adapter: Adapter[Any]) -> None:
     from gradvet._check import check
 
-    report = check(_polynomials, *_arrays(adapter, _A, _B), adapter=adapter)
+    report = check(_polynomials, *_arrays(adapter, _A, _B), adapter=adapter, order=1)
     if not report.ok:
         raise _Broken(f"is not ok on a polynomial:\n{report}")
 

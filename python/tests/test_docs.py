@@ -19,6 +19,11 @@ DOCS = Path(__file__).parents[2] / "docs"
         "models.md",
         "right-code.md",
         "kernels.md",
+        "libraries.md",
+        "adapters.md",
+        "own-operators.md",
+        "compiled.md",
+        "../README.md",
     ],
 )
 def test_the_examples_run(page, tmp_path):

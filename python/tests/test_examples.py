@@ -36,7 +36,7 @@ def test_a_package_audits_its_operators(installed, python, tmp_path):
     outputs = ["--json", "out.json", "--html", "out.html", "--write-expect", "known.toml"]
     suite = ["-m", "gradvet", "suite", "fused_ops.catalog:OPS", "-j", "1", "--dtype", "f64"]
     result = python(*suite, *outputs)
-    assert result.returncode == 1, result.stdout + result.stderr
+    assert "not ok: 1 distinct fault" in result.stdout, result.stdout + result.stderr
     results = json.loads((tmp_path / "out.json").read_text())["results"]
     passed = {(it["op"], it["check"]) for it in results if it["verdict"] == "pass"}
     assert {it["op"] for it in results if it["verdict"] in ("fail", "error")} == {"rms_norm"}

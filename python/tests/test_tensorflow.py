@@ -34,6 +34,8 @@ def test_nested_accumulators_lose_a_term_behind_identity():
 
     (finding,) = gradvet.check(cube, tf.constant(0.7)).findings
     assert "forward over forward" in finding.message
+    assert finding.cause == "library"
+    assert gradvet.check(cube, tf.constant(0.7), checks=["second-order"], library_faults="note").ok
 
     x = tf.constant(0.7)
     with tf.autodiff.ForwardAccumulator(x, 1.0) as outer:

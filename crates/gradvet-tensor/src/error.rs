@@ -129,6 +129,9 @@ pub enum ErrorKind {
         /// The rule that it lacks.
         rule: Rule,
     },
+    /// The checker could not judge a function.
+    #[error("{0}")]
+    Check(String),
 }
 
 /// One of the rules that a primitive may have.
@@ -222,6 +225,13 @@ impl From<ErrorKind> for Error {
             operator: None,
             kind,
         }))
+    }
+}
+
+#[cfg(feature = "check")]
+impl From<gradvet_check::Error> for Error {
+    fn from(error: gradvet_check::Error) -> Self {
+        ErrorKind::Check(error.to_string()).into()
     }
 }
 

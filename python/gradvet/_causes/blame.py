@@ -15,6 +15,10 @@ _ADVICE = (
     "This is the library's fault, not yours: `{}` fails in the same way alone. "
     'With library_faults="note" it is only a note.'
 )
+_OTHER_MODES = (
+    "This is the library's fault, not yours: the derivative is right in every other mode. "
+    'With library_faults="note" it is only a note.'
+)
 
 
 def blame_operators(inquiry: Inquiry) -> None:
@@ -22,6 +26,18 @@ def blame_operators(inquiry: Inquiry) -> None:
     for result in inquiry.report.results:
         if result.check in _CHECKS and result.verdict == "fail":
             _blame(inquiry, result)
+
+
+def blame_transforms(inquiry: Inquiry) -> None:
+    """Gives the cause "library" to findings that all need a mode whose rules are not the user's."""
+    stacks = (parse_stack(it._fields["transforms"]) for it in inquiry.report.findings)
+    parts = set(map(inquiry.driver.library_part, stacks))
+    for result in () if None in parts else inquiry.report.results:
+        for _, stored in inquiry.findings(result.check):
+            stored |= {"cause": "library", "location": min(filter(None, parts))}
+            stored["advice"] = [_OTHER_MODES]
+            if inquiry.notes_library_faults:
+                inquiry.stored(result.check)["verdict"] = "pass"
 
 
 def _blame(inquiry: Inquiry, result: Result) -> None:

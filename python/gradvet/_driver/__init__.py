@@ -82,8 +82,8 @@ class Driver:
         require_sound(self)
         return training_step(job)
 
-    def lacking(self, stack: Stack) -> str | None:
-        """Why no function can be judged under `stack`, if that is so."""
+    def library_part(self, stack: Stack) -> str | None:
+        """What of the library is at fault, if a function is wrong under `stack` and no other."""
         return None
 
     def experiments(self) -> ModuleType | None:

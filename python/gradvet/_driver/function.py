@@ -1,5 +1,6 @@
 """A function on an adapter's arrays, as the checker's `Function`."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -35,13 +36,15 @@ class AdapterFunction(Function):
 
     def __init__(self, driver: "Driver", flat: Flat) -> None:
         self.flat, self.driver = flat, driver
+        self.lacking: Callable[[Stack, list[Array]], str | None] = lambda *_: None
+        """Why a call cannot be judged, if that is so."""
         self._transformed: dict[Stack, Flat] = {}
 
     def evaluate(self, stack: Stack, inputs: list[Array]) -> tuple[list[Array], list[str]]:
         adapter = self.driver.adapter
+        if lacking := self.lacking(stack, inputs):
+            raise Unsupported(lacking)
         if stack not in self._transformed:
-            if lacking := self.driver.lacking(stack):
-                raise Unsupported(lacking)
             self._transformed[stack] = apply(self.flat, stack, adapter)
         outputs = self._transformed[stack]([to_library(adapter, array) for array in inputs])
         return [to_array(adapter, y) for y in outputs], []

@@ -1,6 +1,7 @@
 """A `gradvet.catalog.Catalog`, as a library."""
 
 import functools
+import itertools
 import zlib
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -22,9 +23,6 @@ from gradvet._script.steps import leaves
 from gradvet._script.writer import Writer
 from gradvet._tree import Tree
 from gradvet.catalog import Arguments, Catalog, Make
-
-# A name that no parameter can have. It holds how many arguments are passed by position.
-_POSITIONAL = "by position"
 
 
 class Described(Library):
@@ -97,14 +95,9 @@ class Described(Library):
 
     def _supplied(self, name: str, call: Arguments) -> Supplied:
         described, adapter = self._described[name], self.driver.adapter
-        args = (
-            call if isinstance(call, tuple | list) else () if isinstance(call, Mapping) else [call]
-        )
-        named = dict(
-            Call(
-                described.function, args, call if isinstance(call, Mapping) else {}
-            ).named_arguments()
-        )
+        given = call if isinstance(call, tuple | list | Mapping) else [call]
+        args, kwargs = ((), given) if isinstance(given, Mapping) else (given, {})
+        named = dict(Call(described.function, args, kwargs).named_arguments())
 
         def refuse(parameter: str, value: object) -> None:
             raise Raised(
@@ -125,14 +118,14 @@ class Described(Library):
                 tensors.append(
                     (array, varies, structure if is_differentiable(array.dtype) else FIXED)
                 )
-        return supplied(
-            stored_arguments(named | {_POSITIONAL: len(args)}, is_array, refuse), tensors
-        )
+        return supplied(stored_arguments(named, is_array, refuse), tensors)
 
     def _call(self, step: Step, function: Any, args: dict[str, Any]) -> Call:
         """The call of the operator's `function`, or of the alias that `step` names."""
         described, form = self._described[step.op.name], step.variant.form
-        order: Sequence[str] = [*args][: args.pop(_POSITIONAL, len(step.op.positional))]
+        names = (name for name, _ in Call(described.function, [*args], {}).named_arguments())
+        leading = itertools.takewhile(lambda it: it[0] == it[1], zip(args, names, strict=True))
+        order = step.op.positional or [name for name, _ in leading]
         if form is not None:
             alias = described.aliases[form.name]
             function = alias.function

@@ -32,7 +32,7 @@ class Operator(TorchFunction):
     def run(self, stack: Stack, tensors: list[Tensor]) -> Sequence[Tensor]:
         if not self._draws:
             return super().run(stack, tensors)
-        (torch.default_generator if self.device.type == "cpu" else torch).manual_seed(0)
+        self.seed_generators()
         if compiles(stack):
             return super().run(stack, tensors)
         with SteadyDraws(_DRAWN_IN):

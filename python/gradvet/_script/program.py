@@ -125,9 +125,9 @@ class Program:
         if isinstance(value, ModuleType):
             return self.module(value.__name__)
         home, name = getattr(value, "__module__", None), getattr(value, "__name__", None)
-        if name is None and callable(value) and _is_installed(type(value).__module__):
-            # A library's compiled functions have no names of their own.
-            every = ((it, vars(sys.modules.get(it, _NOWHERE))) for it in _PUBLIC_HOMES)
+        if name is None and _is_installed(type(value).__module__):
+            # A library's dtypes and compiled functions have no names of their own.
+            every = ((it, vars(sys.modules.get(it, _NOWHERE))) for it in _PUBLIC_HOMES[1:])
             found = ((it, key) for it, held in every for key in held if held[key] is value)
             home, name = next(found, (None, None))
         if not (isinstance(name, str) and isinstance(home, str) and _is_installed(home)):

@@ -9,7 +9,9 @@ import numpy as np
 import tensorflow as tf
 from numpy.typing import NDArray
 
+from gradvet._driver import Driver
 from gradvet._tensorflow import modules
+from gradvet._tensorflow.driver import TensorFlowDriver
 from gradvet.adapter import Adapter, ArrayFunction
 
 Mapped = ArrayFunction[Any]
@@ -115,3 +117,6 @@ class TensorFlow(Adapter[Any]):
     def is_unsupported(self, error: Exception) -> bool:
         is_missing = isinstance(error, NotImplementedError | tf.errors.UnimplementedError)
         return is_missing or bool(_LACKING.search(str(error)))
+
+    def _driver(self, name: str) -> Driver:
+        return TensorFlowDriver(self, "tensorflow", "TensorFlow")

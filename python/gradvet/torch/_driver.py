@@ -17,9 +17,9 @@ from gradvet._function import Compiler, describe
 from gradvet._native import Unsupported
 from gradvet._script.writer import Body, Writer
 from gradvet.torch import _settings, _stages
-from gradvet.torch._function import TorchFunction
 from gradvet.torch._script import TorchWriter
 from gradvet.torch._subject import subject
+from gradvet.torch._surveyed import Surveyed
 
 
 class TorchDriver(Driver):
@@ -71,8 +71,8 @@ class TorchDriver(Driver):
                 f"PyTorch has no device `{device}` here: {describe(error)}"
             ) from error
 
-    def function(self, flat: Flat, device: str | None) -> TorchFunction:
-        return TorchFunction(flat, device)
+    def function(self, flat: Flat, device: str | None) -> Surveyed:
+        return Surveyed(flat, device)
 
     def writer(self, finding: Mapping[str, Any], body: Body, device: str | None) -> Writer:
         return TorchWriter(finding, body, [torch.device(device or "cpu")])

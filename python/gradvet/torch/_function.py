@@ -55,6 +55,10 @@ class TorchFunction(Function):
         with torch.set_grad_enabled(self.needs_grad_mode(stack)), scope:
             return self._transformed[key](tensors)
 
+    def seed_generators(self) -> None:
+        """Makes the next random numbers the same as last time."""
+        (torch.default_generator if self.device.type == "cpu" else torch).manual_seed(0)
+
     def staged(self, fn: Callable[[Any], Any], stage: str) -> Staged:
         """`fn`, which is the same in every call, at `stage`."""
         if stage not in self._staged:

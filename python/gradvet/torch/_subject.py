@@ -316,10 +316,7 @@ class Subject(TorchFunction):
         known = super().refusal(error, stack)
         if self._always_tracked and misses_graph(error) and uses_functorch(stack, self.manner):
             return f"`torch.func` hides the graph that this function uses: {first_sentence(error)}"
-        # A function with no rule of its own for `vmap` has never claimed to support it.
-        if known or self.survey.has_vmap_rule() or all(t.kind != "vmap" for t in stack):
-            return known
-        return f"PyTorch cannot batch this function: {first_sentence(error)}"
+        return known or self.survey.cannot_batch(error, stack)
 
     def needs_grad_mode(self, stack: Stack) -> bool:
         # The graphs with and without tracking are compiled apart, and need not draw alike.

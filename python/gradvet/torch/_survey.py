@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 from torch.autograd.function import FunctionCtx
 
-from gradvet._function import Stack
+from gradvet._function import Stack, first_sentence
 from gradvet.torch._modes import Descendants
 from gradvet.torch._tensors import is_inexact
 from gradvet.torch._transforms import Flat, Manner, is_plain_gradient
@@ -88,6 +88,12 @@ class Survey:
         plain = torch.autograd.Function.vmap
         custom = (function for graph in self.graphs for function in graph.custom)
         return self.uses("GeneratedBackwardFor_", 2) or any(f.vmap is not plain for f in custom)
+
+    def cannot_batch(self, error: Exception, stack: Stack) -> str | None:
+        """A function with no rule of its own for `vmap` has never claimed to support it."""
+        if self.has_vmap_rule() or all(transform.kind != "vmap" for transform in stack):
+            return None
+        return f"PyTorch cannot batch this function: {first_sentence(error)}"
 
     def manner(self) -> Manner:
         plain = torch.autograd.Function.setup_context

@@ -22,8 +22,8 @@ use gradvet_check::adapter::Adapter;
 use gradvet_check::{CallError, Function};
 use std::sync::LazyLock;
 
-/// The release that the manifest pins.
-const VERSION: &str = "0.22.1";
+/// The release in the lock file.
+const VERSION: &str = env!("LIBRARY_VERSION");
 
 const REASONS: &[(&[&str], &str)] = &[
     (
@@ -144,7 +144,7 @@ mod tests {
             super::TABLE.strays(&gradvet_catalog::Catalog::builtin()),
             [""; 0]
         );
-        let pin = format!("burn = {{ version = \"={}\"", super::VERSION);
-        assert!(include_str!("../../../../Cargo.toml").contains(&pin));
+        let locked = format!("name = \"burn\"\nversion = \"{}\"", super::VERSION);
+        assert!(include_str!("../../../../Cargo.lock").contains(&locked));
     }
 }

@@ -20,8 +20,8 @@ use gradvet_check::adapter::Adapter;
 use gradvet_check::{CallError, Function};
 use std::sync::LazyLock;
 
-/// The release that the manifest pins.
-const VERSION: &str = "0.11.1";
+/// The release in the lock file.
+const VERSION: &str = env!("LIBRARY_VERSION");
 
 const NUMBERS: &[DType] = &[F64, F32, F16, BF16, I64, I32, I16, U32, U8];
 const FLOATS: &[DType] = &[F64, F32, F16, BF16];
@@ -129,7 +129,7 @@ mod tests {
             super::TABLE.strays(&gradvet_catalog::Catalog::builtin()),
             [""; 0]
         );
-        let pin = format!("candle-core = \"={}\"", super::VERSION);
-        assert!(include_str!("../../../../Cargo.toml").contains(&pin));
+        let locked = format!("name = \"candle-core\"\nversion = \"{}\"", super::VERSION);
+        assert!(include_str!("../../../../Cargo.lock").contains(&locked));
     }
 }

@@ -1,5 +1,5 @@
 //! The command, run as a user runs it. With `GRADVET_TEST_COMMAND` set, this program is itself
-//! that command, with one more library: one that crashes.
+//! that command, with two more libraries: one that crashes, and one with a planted fault.
 
 /// Declares these functions of a module as its tests. One that is left out is dead code.
 macro_rules! tests {
@@ -20,6 +20,8 @@ mod candle;
 mod crashes;
 mod expectations;
 mod folder;
+#[cfg(target_os = "linux")]
+mod fuzz;
 mod manual;
 #[cfg(target_os = "linux")]
 mod moody;
@@ -33,6 +35,7 @@ fn main() -> ExitCode {
     #[cfg(target_os = "linux")]
     if std::env::var_os("GRADVET_TEST_COMMAND").is_some() {
         let cli = gradvet_cli::Cli::new().library("moody", moody::load);
+        let cli = cli.library("forgetful", fuzz::load_forgetful);
         return cli.run(std::env::args_os().skip(1)).into();
     }
     let tests = [
@@ -41,6 +44,8 @@ fn main() -> ExitCode {
         #[cfg(target_os = "linux")]
         crashes::tests(),
         expectations::tests(),
+        #[cfg(target_os = "linux")]
+        fuzz::tests(),
         manual::tests(),
         shards::tests(),
         usage::tests(),

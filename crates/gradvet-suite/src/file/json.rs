@@ -55,7 +55,11 @@ fn tidied(text: &str, kind: Kind) -> Result<Value, Error> {
     }
     let mut value: Value = serde_json::from_str(text).map_err(|it| syntax_error(it, text))?;
     let mut room = MOST_ELEMENTS;
-    tidy(&mut value, &mut room)?;
+    // A library's own catalog may have both `T` and `t`.
+    let library = &value["library"];
+    let is_located = library["name"].as_str().is_some_and(|it| it.contains(':'));
+    let exact_ops = is_located || library["catalog"].is_string();
+    tidy(&mut value, exact_ops, &mut room)?;
     check_kind(&value, kind)?;
     Ok(value)
 }
@@ -94,16 +98,19 @@ fn check_kind(value: &Value, kind: Kind) -> Result<(), Error> {
 }
 
 /// Folds keys and names, and counts array elements against `room`. The parser bounds the depth.
-fn tidy(value: &mut Value, room: &mut u64) -> Result<(), Error> {
+fn tidy(value: &mut Value, exact_ops: bool, room: &mut u64) -> Result<(), Error> {
     match value {
-        Value::Array(items) => items.iter_mut().try_for_each(|item| tidy(item, room)),
+        Value::Array(items) => items
+            .iter_mut()
+            .try_for_each(|item| tidy(item, exact_ops, room)),
         Value::Object(object) => {
             for (key, mut item) in std::mem::take(object) {
                 let key = folded(&key);
                 match &mut item {
+                    _ if exact_ops && matches!(&*key, "op" | "ops") => {}
                     name @ Value::String(_) if NAMES.contains(&&*key) => fold(name),
                     Value::Array(names) if key == "ops" => names.iter_mut().for_each(fold),
-                    item => tidy(item, room)?,
+                    item => tidy(item, exact_ops, room)?,
                 }
                 if object.contains_key(&key) {
                     return Err(Error::invalid(format_args!("key {key:?} is given twice")));

@@ -96,9 +96,13 @@ pub(crate) fn line_at(text: &[u8], offset: usize) -> usize {
     before.filter(|&&byte| byte == b'\n').count() + 1
 }
 
-/// A key or a name with its letter case and surrounding spaces taken away.
+/// A key or a name with its letter case and surrounding spaces taken away. One with a colon is a
+/// location, such as `my_ops:OPS`, and keeps its case.
 pub(crate) fn folded(name: &str) -> String {
-    name.trim().to_lowercase()
+    match name.contains(':') {
+        true => name.trim().to_owned(),
+        false => name.trim().to_lowercase(),
+    }
 }
 
 /// Where a report goes. A file there is either the old one or the whole new one, never a part.

@@ -13,15 +13,21 @@ impl Report {
         let skipped = self.skipped.iter();
         let skipped = skipped.map(|it| (&it.test, skip("skipped", &it.reason)));
         let mut suites: BTreeMap<&str, TestSuite> = BTreeMap::new();
-        for (Test { op, dtype, check }, status) in ran.chain(skipped).collect::<BTreeMap<_, _>>() {
+        for (test, status) in ran.chain(skipped).collect::<BTreeMap<_, _>>() {
+            let Test { op, dtype, check } = test;
+            let time = self.times.0.get(test).copied().unwrap_or_default();
             let class = printable(&format!("{}.{op}", self.library.name));
             let mut case = TestCase::new(printable(&format!("{op} {dtype} {check}")), status);
-            case.set_classname(&class);
+            case.set_classname(&class).set_time(time);
             let suite = suites.entry(op).or_insert_with(|| TestSuite::new(class));
-            suite.add_test_case(case);
+            suite
+                .set_time(suite.time.unwrap_or_default() + time)
+                .add_test_case(case);
         }
         let mut junit = quick_junit::Report::new(printable(&format!("gradvet {}", self.library)));
-        junit.add_test_suites(suites.into_values());
+        junit
+            .set_time(self.times.0.values().sum())
+            .add_test_suites(suites.into_values());
         if self.partial {
             let mut status = TestCaseStatus::non_success(NonSuccessKind::Error);
             status.set_message("This report is partial: the run ended early.");
@@ -29,7 +35,9 @@ impl Report {
             suite.add_test_case(TestCase::new("the run is whole", status));
             junit.add_test_suite(suite);
         }
-        junit.to_string().expect("writing to memory cannot fail")
+        let xml = junit.to_string().expect("writing to memory cannot fail");
+        // Jenkins's schema, junit-10.xsd, allows this count on every element but the root.
+        xml.replacen(&format!(" skipped=\"{}\"", junit.skipped), "", 1)
     }
 }
 

@@ -19,6 +19,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::Path;
+use std::time::Duration;
 
 /// What a run found. It holds no time and no path, so equal runs give equal files.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -64,13 +65,25 @@ pub struct Report {
     /// For `gradvet fuzz`, how many programs got each verdict.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub programs: BTreeMap<Verdict, u64>,
+    #[serde(skip)]
+    pub(crate) times: Times,
+}
+
+/// How long each test took in this process's run. They go to JUnit alone, and make no report differ.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Times(pub BTreeMap<Test, Duration>);
+
+impl PartialEq for Times {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
 }
 
 /// Which library, and which release of it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct LibraryInfo {
-    /// Its name in lower case, such as `candle`.
+    /// Its name in lower case, such as `candle`, or the location of a catalog in Python.
     #[serde(deserialize_with = "folded")]
     pub name: String,
     /// Its version.
@@ -132,6 +145,7 @@ impl Report {
             stale: Vec::new(),
             decompositions: Decompositions::default(),
             programs: BTreeMap::new(),
+            times: Times::default(),
         }
     }
 

@@ -132,30 +132,26 @@ impl<'a> Workers<'a> {
             // The first round always ends, so that the report is whole.
             let halt = self.halt(deadline.filter(|_| index > 0));
             let mut done = 0;
-            let ended = run_round(
-                &mut crew,
-                &jobs,
-                round,
-                &halt,
-                |Finished {
-                     outcome,
-                     decompositions,
-                     ..
-                 }| {
-                    done += 1;
-                    progress(Progress {
-                        round: index,
-                        done,
-                        total: tests.len(),
-                        outcome: &outcome,
-                    });
-                    report.decompositions.absorb(decompositions);
-                    match outcomes.get_mut(&outcome.test) {
-                        Some(earlier) => earlier.absorb(outcome),
-                        None => outcomes.extend([(outcome.test.clone(), outcome)]),
-                    }
-                },
-            );
+            let ended = run_round(&mut crew, &jobs, round, &halt, |(finished, time)| {
+                let Finished {
+                    outcome,
+                    decompositions,
+                    ..
+                } = finished;
+                *report.times.0.entry(outcome.test.clone()).or_default() += time;
+                done += 1;
+                progress(Progress {
+                    round: index,
+                    done,
+                    total: tests.len(),
+                    outcome: &outcome,
+                });
+                report.decompositions.absorb(decompositions);
+                match outcomes.get_mut(&outcome.test) {
+                    Some(earlier) => earlier.absorb(outcome),
+                    None => outcomes.extend([(outcome.test.clone(), outcome)]),
+                }
+            });
             match ended {
                 Ok(()) => report.rounds += 1,
                 Err(Error::Interrupted) => report.partial = halt.is_stopped(),
@@ -181,16 +177,19 @@ fn run_round(
     jobs: &[&[Test]],
     round: Round,
     halt: &Halt<'_>,
-    finished: impl FnMut(Finished),
+    finished: impl FnMut((Finished, Duration)),
 ) -> Result<(), Error> {
     let next = AtomicUsize::new(0);
-    let work = |worker: &mut Worker<'_>, results: Sender<Finished>| {
+    let work = |worker: &mut Worker<'_>, results: Sender<(Finished, Duration)>| {
         while let Some(tests) = jobs.get(next.fetch_add(1, Ordering::Relaxed)) {
             for same_dtype in tests.chunk_by(|a, b| a.dtype == b.dtype) {
                 worker.refresh();
                 for test in same_dtype {
+                    let start = Instant::now();
                     let result = worker.run(&Work::Test(test.clone(), round), halt)?;
-                    results.send(result).map_err(|_| Error::Interrupted)?;
+                    results
+                        .send((result, start.elapsed()))
+                        .map_err(|_| Error::Interrupted)?;
                 }
             }
         }

@@ -52,6 +52,14 @@ fn junit_has_a_case_for_each_result() {
         report.count(Verdict::Fail)
     );
     assert_eq!(xml.matches("<error ").count(), report.count(Verdict::Error));
+    let root = xml
+        .lines()
+        .find(|it| it.starts_with("<testsuites"))
+        .unwrap();
+    assert!(
+        root.contains(" time=") && !root.contains("skipped="),
+        "{root}"
+    );
 
     let faults = report.results.iter_mut().filter(|it| it.verdict.is_fault());
     faults.for_each(|it| it.expected = Some("reported upstream".into()));

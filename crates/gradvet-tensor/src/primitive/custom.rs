@@ -55,8 +55,8 @@ impl CustomOp {
         }
     }
 
-    /// Sets the reverse-mode rule. It returns a gradient for each input: a tensor, or an array or
-    /// vector of `Option<Tensor>`.
+    /// Sets the reverse-mode rule. It returns a gradient for each input: a tensor, or a tuple,
+    /// array or vector of tensors or of `Option<Tensor>`.
     pub fn backward<R: Into<Derivatives>>(
         mut self,
         rule: impl Fn(&Vjp<'_>) -> Result<R> + Send + Sync + 'static,

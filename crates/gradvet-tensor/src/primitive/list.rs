@@ -82,6 +82,38 @@ impl From<Tensor> for List<Option<Tensor>> {
     }
 }
 
+impl<const N: usize> From<[Tensor; N]> for List<Option<Tensor>> {
+    fn from(tensors: [Tensor; N]) -> Self {
+        tensors.into_iter().map(Some).collect()
+    }
+}
+
+impl From<Vec<Tensor>> for List<Option<Tensor>> {
+    fn from(tensors: Vec<Tensor>) -> Self {
+        tensors.into_iter().map(Some).collect()
+    }
+}
+
+macro_rules! from_tuples {
+    ($(($($part:ident $at:tt),+))+) => {$(
+        /// Each part is a `Tensor` or an `Option<Tensor>`.
+        impl<$($part: Into<Option<Tensor>>),+> From<($($part,)+)> for List<Option<Tensor>> {
+            fn from(parts: ($($part,)+)) -> Self {
+                [$(parts.$at.into()),+].into_iter().collect()
+            }
+        }
+    )+};
+}
+
+from_tuples! {
+    (A 0)
+    (A 0, B 1)
+    (A 0, B 1, C 2)
+    (A 0, B 1, C 2, D 3)
+    (A 0, B 1, C 2, D 3, E 4)
+    (A 0, B 1, C 2, D 3, E 4, F 5)
+}
+
 impl<T, const N: usize> From<[T; N]> for List<T> {
     fn from(items: [T; N]) -> Self {
         items.into_iter().collect()

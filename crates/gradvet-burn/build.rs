@@ -1,0 +1,1 @@
+../gradvet-candle/build.rs

@@ -1,0 +1,108 @@
+//! Random programs: a fault that no single operator shows is found, shrunk and stored.
+
+use crate::folder::Folder;
+use gradvet::Engine;
+use gradvet_catalog::{Catalog, Implementation, Library, Op, Program, Sample, Variant};
+use gradvet_check::{Array, CallError, Function, Outputs, Transform, Verdict};
+
+tests![
+    a_rule_that_is_wrong_for_a_value_used_twice_is_shrunk_and_replays,
+    equal_seeds_give_equal_reports,
+];
+
+/// The engine, whose `tanh` has the derivative of `atan` if another step reads its operand too.
+struct Forgetful;
+
+pub fn load_forgetful() -> Result<Box<dyn Library>, String> {
+    Ok(Box::new(Forgetful))
+}
+
+impl Library for Forgetful {
+    fn name(&self) -> String {
+        "forgetful".into()
+    }
+
+    fn version(&self) -> String {
+        "1".into()
+    }
+
+    fn implementations(&self, op: &Op) -> Result<Vec<Implementation>, String> {
+        Engine.implementations(op)
+    }
+
+    fn function<'a>(
+        &'a self,
+        op: &Op,
+        variant: &Variant,
+        sample: &Sample,
+    ) -> Result<Box<dyn Function + 'a>, CallError> {
+        Engine.function(op, variant, sample)
+    }
+
+    fn program<'a>(
+        &'a self,
+        catalog: &Catalog,
+        program: &Program,
+    ) -> Result<Box<dyn Function + 'a>, CallError> {
+        let operands = || program.steps.iter().flat_map(|it| &it.operands);
+        let mut derived = program.clone();
+        for step in derived.steps.iter_mut().filter(|it| it.op == "tanh") {
+            if operands().filter(|&&it| it == step.operands[0]).count() > 1 {
+                (step.op, step.variant) = ("atan".into(), Variant::default());
+            }
+        }
+        let functions = [program, &derived].map(|it| Engine.program(catalog, it));
+        let [values, derivatives] = functions;
+        Ok(Box::new(Split(values?, derivatives?)))
+    }
+}
+
+/// One function for the values, and another under every transform.
+struct Split<'a>(Box<dyn Function + 'a>, Box<dyn Function + 'a>);
+
+impl Function for Split<'_> {
+    fn call(&self, transforms: &[Transform], inputs: &[Array]) -> Result<Outputs, CallError> {
+        let function = if transforms.is_empty() {
+            &self.0
+        } else {
+            &self.1
+        };
+        function.call(transforms, inputs)
+    }
+}
+
+fn a_rule_that_is_wrong_for_a_value_used_twice_is_shrunk_and_replays() {
+    let folder = Folder::moody();
+    folder.run(
+        1,
+        "fuzz forgetful --programs 1000 --check reverse -j 1 --json out.json",
+    );
+    let report = folder.report("out.json");
+    let distinct = report.distinct();
+    for fault in report.results.iter().flat_map(|it| &it.findings) {
+        let steps = &fault.variant.program.as_ref().unwrap().steps;
+        assert!(matches!(steps.len(), 2 | 3) && steps.iter().any(|it| it.op == "tanh"));
+    }
+    let case = format!(
+        "gradvet-cases/{}.json",
+        distinct[0].case(&report).file_stem()
+    );
+    folder.says(1, &format!("replay {case}"), "is still there");
+    folder.write(
+        "mended.json",
+        &folder.read(&case).replace("\"forgetful\"", "\"engine\""),
+    );
+    folder.says(0, "replay mended.json", "is gone");
+}
+
+fn equal_seeds_give_equal_reports() {
+    let folder = Folder::new();
+    for jobs in [1, 2] {
+        folder.run(
+            0,
+            &format!("fuzz engine --programs 200 --seed 3 -j {jobs} --json {jobs}.json"),
+        );
+    }
+    assert_eq!(folder.read("1.json"), folder.read("2.json"));
+    assert!(folder.report("1.json").programs[&Verdict::Pass] > 150);
+}
