@@ -30,7 +30,7 @@ fn main() -> Result<()> {
     let points = gradvet::linspace(0.0, 1.0, 16, DType::F64)?;
 
     let report = gradvet::check(|p| loss(&p, &points), &parameters)?;
-    assert!(report.is_ok(), "{report}");
+    assert!(report.ok(), "{report}");
 
     let mut velocities = parameters.clone().map(|it| it * 0.0);
     for step in 0..STEPS {

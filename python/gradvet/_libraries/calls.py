@@ -143,12 +143,12 @@ class Chain(NamedTuple):
         return run
 
 
-def read_step(op: str, variant: str, sample: str, overwrites: bool = False) -> Step:
+def read_step(op: str, variant: str, sample: str) -> Step:
     """Reads a call as the native module describes it."""
     fields = json.loads(variant)
     form = fields.pop("form")
     chosen = Variant(form=form and read_form(form), **fields)
-    return Step(read_op(op), chosen, Sample(sample), overwrites)
+    return Step(read_op(op), chosen, Sample(sample))
 
 
 def read_chain(text: str) -> Chain:
@@ -159,7 +159,7 @@ def read_chain(text: str) -> Chain:
 
     steps, outputs = (json.loads(text)[key] for key in ("steps", "outputs"))
     return Chain(
-        [read_step(*step["call"], bool(outputs)) for step in steps],
+        [read_step(*step["call"])._replace(overwrites=bool(outputs)) for step in steps],
         [list(map(operand, step["operands"])) for step in steps],
         list(map(operand, outputs)),
     )

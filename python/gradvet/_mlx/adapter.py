@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import mlx.core as mx
-import mlx.nn
 import numpy as np
+from mlx.nn.layers.base import Module
 from mlx.utils import tree_flatten, tree_unflatten
 from numpy.typing import NDArray
 
@@ -18,7 +18,10 @@ from gradvet.adapter import Adapter, ArrayFunction
 
 Mapped = ArrayFunction[mx.array]
 
-_LACKING = re.compile(r"[Nn]ot (yet )?(implemented|supported)|NYI|[Uu]nsupported (data )?d?type")
+_LACKING = re.compile(
+    r"[Nn]ot (yet )?(implemented|supported)|NYI|[Uu]nsupported (data )?d?type"
+    r"|Cannot calculate (VJP|JVP) with respect to"
+)
 
 
 def with_rules(forward: Callable[..., Any], rules: Mapping[str, Any]) -> Any:
@@ -91,8 +94,9 @@ class Mlx(Adapter[mx.array]):
         return type(fn) is type(mx.compile(abs))
 
     def parameters(self, value: object) -> Mapping[str, mx.array] | None:
-        is_module = isinstance(value, mlx.nn.Module)
-        return dict(tree_flatten(value.trainable_parameters())) if is_module else None
+        if not isinstance(value, Module):
+            return None
+        return dict(tree_flatten(value.trainable_parameters()))
 
     @contextlib.contextmanager
     def using(self, module: Any, parameters: Mapping[str, mx.array]) -> Iterator[None]:

@@ -54,7 +54,9 @@ class UntappedStep(Step):
         self._gradients = gradients if run == Run() else self._gradients
         found = np.asarray(self.compute(sketches.sketches, gradients, *self._factors))
         # Zeros stand for no gradient at all.
-        rows = [(it / (run.scale or 1.0)).ravel().tolist() if it.any() else [] for it in found]
+        rows: list[Any] = [
+            (it / (run.scale or 1.0)).ravel().tolist() if it.any() else [] for it in found
+        ]
         summaries = [Summary(t, self._magnitudes[t], rows[t], t) for t in self.order]
         return float(loss), self.format, summaries
 

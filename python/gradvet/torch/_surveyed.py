@@ -40,4 +40,4 @@ class Surveyed(TorchFunction):
 
     def refusal(self, error: Exception, stack: Stack) -> str | None:
         known = super().refusal(error, stack)
-        return known or (self._survey and self._survey.cannot_batch(error, stack))
+        return known or (self._survey or Survey()).cannot_batch(error, stack)

@@ -4,7 +4,7 @@
 //! a negative `x`. The suite tries kinks and extremes one operator at a time.
 
 use super::{Operand, Program, Step};
-use crate::{Catalog, Library, Variant};
+use crate::{Catalog, Library, Sample, Variant};
 use gradvet_check::{Array, CallError, DType, Input, Rng, Structure, catch_panic};
 
 const MOST_ELEMENTS: usize = 256;
@@ -64,6 +64,9 @@ impl<'a> Validator<'a> {
         if !(sample.tensors().all(is_within) && op.admits(&sample) && op.is_determined(&sample)) {
             return None;
         }
+        if !sample.tensors().all(|it| self.is_well_conditioned(it)) {
+            return None;
+        }
         let function = self.reference.function(op, &Variant::default(), &sample);
         let function = function.ok()?;
         let call = |at: &[Array]| {
@@ -82,6 +85,22 @@ impl<'a> Validator<'a> {
         };
         let is_fair = (fits || !step.is_in_place()) && is_smooth(0)? && is_smooth(1)?;
         is_fair.then_some(outputs)
+    }
+
+    /// A matrix that must be valid as a whole has full rank, or its factors have no derivative.
+    fn is_well_conditioned(&self, input: &Input) -> bool {
+        if input.structure != Structure::Scalable || input.array.shape().len() < 2 {
+            return true;
+        }
+        let sample = Sample::new().with("input", input.clone()).with("full_matrices", false);
+        let svd = self.catalog.get("linalg.svd").ok();
+        let svd = svd.and_then(|op| self.reference.function(op, &Variant::default(), &sample).ok());
+        let factors = svd.and_then(|it| it.call(&[], &sample.arrays()).ok());
+        factors.is_none_or(|it| {
+            let values = it.arrays[1].values();
+            let largest = values.iter().copied().fold(0.0, f64::max);
+            values.iter().all(|&it| it * LARGEST > largest)
+        })
     }
 }
 

@@ -194,7 +194,7 @@ TABLE: dict[str, Row] = {
     "index": Row("core.array.__getitem__", _index),
     "gather": Row("core.take_along_axis", rows.gathered),
     "scatter": Row("core.put_along_axis", _scatter),
-    "scatter_add": Row("core.array.at", lambda _, x, *placed: _updated(x, *placed, "add")),
+    "scatter_add": Row("core.array.at", lambda f, *args: _scatter_reduce(f, *args, "sum", True)),
     "scatter_reduce": Row("core.array.at", _scatter_reduce),
     "index_select": Row("core.take", lambda f, x, dim, index: f(x, index, dim)),
     "index_add": Row("core.array.at", rows.added_at),

@@ -22,6 +22,7 @@ def _channels_last(layer: Function, x: mx.array, rank: int, bias: Any = None) ->
 def _conv(f: Function, x: mx.array, weight: mx.array, bias: Any, *options: Any) -> Any:
     needs(not isinstance(options[1], str), "padding by name")
     rank = weight.ndim - 2
+    needs(rank < 3 or options[-1] == 1, "groups in three dimensions")
     sizes = [per_axis(it, rank)[0] if rank == 1 else it for it in options]
     return _channels_last(lambda x: f(x, mx.moveaxis(weight, 1, -1), *sizes), x, rank, bias)
 

@@ -11,7 +11,6 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from gradvet._function import Input, describe, first_sentence
 from gradvet.torch._decompositions.calls import Counterpart, untracked_outputs
 from gradvet.torch._decompositions.outcome import Outcome
-from gradvet.torch._function import CPU
 from gradvet.torch._tensors import to_tensor
 from gradvet.torch._transforms import Flat
 
@@ -20,7 +19,9 @@ READS_DATA = re.compile(r"get value out of a tracing tensor|data-dependent|_loca
 
 def tracked_tensors(inputs: Sequence[Input]) -> list[Tensor]:
     """Fresh tensors, of which the differentiable ones require a gradient."""
-    return [to_tensor(i.array, CPU).requires_grad_(i.differentiable) for i in inputs]
+    return [
+        to_tensor(i.array, torch.device("cpu")).requires_grad_(i.differentiable) for i in inputs
+    ]
 
 
 class Replay:
