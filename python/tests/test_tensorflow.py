@@ -35,7 +35,7 @@ def test_nested_accumulators_lose_a_term_behind_identity():
     (finding,) = gradvet.check(cube, tf.constant(0.7)).findings
     assert "forward over forward" in finding.message
     assert finding.cause == "library"
-    assert gradvet.check(cube, tf.constant(0.7), checks=["second-order"], library_faults="note").ok
+    assert gradvet.check(cube, tf.constant(0.7), explore=False, library_faults="note").ok
 
     x = tf.constant(0.7)
     with tf.autodiff.ForwardAccumulator(x, 1.0) as outer:
@@ -58,6 +58,7 @@ def test_a_keras_model(training):
     before = [np.array(it) for it in model.variables]
     gradvet.assert_model(model, batch(5, 4), **options)
     np.testing.assert_equal([np.array(it) for it in model.variables], before)
+    gradvet.assert_gradients(model, batch(5, 4), checks=["value", "reverse"], **options)
     assert gradvet.check_model(network(zoo.cube("factor")), batch(5, 4), **options).findings
 
 

@@ -36,8 +36,6 @@ def blame_transforms(inquiry: Inquiry) -> None:
         for _, stored in inquiry.findings(result.check):
             stored |= {"cause": "library", "location": min(filter(None, parts))}
             stored["advice"] = [_OTHER_MODES]
-            if inquiry.notes_library_faults:
-                inquiry.stored(result.check)["verdict"] = "pass"
 
 
 def _blame(inquiry: Inquiry, result: Result) -> None:

@@ -92,9 +92,15 @@ impl<'a> Validator<'a> {
         if input.structure != Structure::Scalable || input.array.shape().len() < 2 {
             return true;
         }
-        let sample = Sample::new().with("input", input.clone()).with("full_matrices", false);
+        let sample = Sample::new()
+            .with("input", input.clone())
+            .with("full_matrices", false);
         let svd = self.catalog.get("linalg.svd").ok();
-        let svd = svd.and_then(|op| self.reference.function(op, &Variant::default(), &sample).ok());
+        let svd = svd.and_then(|op| {
+            self.reference
+                .function(op, &Variant::default(), &sample)
+                .ok()
+        });
         let factors = svd.and_then(|it| it.call(&[], &sample.arrays()).ok());
         factors.is_none_or(|it| {
             let values = it.arrays[1].values();

@@ -119,11 +119,16 @@ fn compare(audit: &mut Audit<'_>, given: &Gradient) -> Outcome<Result<(), Error>
         if traits.keeps_casts {
             differences.expect_casts();
         }
-        if points::judge(&mut Formula {
+        let is_smooth = points::judge(&mut Formula {
             audit,
             traits: &traits,
             differences,
-        })? {
+        })?;
+        // An adapter that cannot see casts cannot see a generator that draws otherwise in f64 either.
+        let size = wide.loss.abs() + wide.typical_sensitivity();
+        let is_another =
+            traits.keeps_casts && (wide.loss - plain.loss).abs() > cancellation(format) * size;
+        if is_smooth && !is_another {
             judge_narrow_calls(audit, &traits, &plain)?;
             rounding::judge(audit, &traits, &plain, &wide)?;
             return shortcuts::judge(audit, &traits, [given, &plain, &wide]).map(Ok);
@@ -134,9 +139,11 @@ fn compare(audit: &mut Audit<'_>, given: &Gradient) -> Outcome<Result<(), Error>
         // Something in it still rounds, or jumps at every step.
         audit.ledger.reopen();
         audit.notes.truncate(before);
-        audit
-            .notes
-            .push("The loss is not smooth in f64.".to_owned());
+        let note = match is_smooth {
+            true => "The model computes another loss in f64, as it does if it draws other numbers.",
+            false => "The loss is not smooth in f64.",
+        };
+        audit.notes.push(note.to_owned());
     }
     traits.narrow_calls.clear();
     let given = Gradient {
