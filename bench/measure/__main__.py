@@ -14,11 +14,12 @@ import jax
 import scipy
 import torch
 
-from . import checker, engine, models, special, suites
+from . import checker, engine, models, overheads, special, suites
 from .row import HEADER, Row
 
 GROUPS: dict[str, Callable[[], Iterator[Row]]] = {
     "checker": checker.rows,
+    "overheads": overheads.rows,
     "models": models.rows,
     "special": special.rows,
     "engine": engine.rows,

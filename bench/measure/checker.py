@@ -76,7 +76,7 @@ def rows() -> Iterator[Row]:
     own = seconds_to_pass(lambda: passes_reverse(softmax, x))
     yield Row("`check`, 64×64, `reverse` without exploring", own, peer, {"gradcheck": 200})
     own = seconds_to_pass(lambda: gradvet.check(softmax, x).ok)
-    yield Row("`check`, 64×64, all defaults", own, peer, {"gradcheck": 10})
+    yield Row("`check`, 64×64, all defaults", own, peer, {"gradcheck": 25})
 
     x = square(1024)
     for row, column in [(0, 0), (700, 301), (1023, 512)]:

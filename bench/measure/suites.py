@@ -10,7 +10,7 @@ from pathlib import Path
 from .programs import program
 from .row import Row
 
-BUDGETS = {"engine": 60, "candle": 30, "burn": 30, "torch": 300, "jax": 900}
+BUDGETS = {"engine": 60, "candle": 30, "burn": 30, "torch": 300, "jax": 720}
 
 
 def rows(library: str) -> Iterator[Row]:

@@ -21,10 +21,11 @@ def test_the_command_finds_a_fault_in_pytorch_and_replays_it(python, tmp_path):
     verdicts = {result["check"]: result["verdict"] for result in report["results"]}
     assert verdicts == {"reverse": "pass", "second-order": "fail"}
 
-    case = next((tmp_path / "gradvet-cases").iterdir())
-    replayed = python("-m", "gradvet", "replay", case)
-    assert replayed.returncode == 1
-    assert "got NaN" in replayed.stdout
+    case, script = sorted((tmp_path / "gradvet-cases").iterdir())
+    for path in (case, script):
+        replayed = python("-m", "gradvet", "replay", path)
+        assert replayed.returncode == 1
+        assert "got NaN" in replayed.stdout
 
 
 def test_the_command_audits_jax(python):

@@ -29,7 +29,7 @@ pub(crate) enum Subcommand {
     Fuzz(Box<FuzzArguments>),
     /// List the catalog's operators, or what a library covers and why not the rest
     List {
-        /// engine, candle, burn, torch or jax
+        /// engine, candle, burn, torch, jax, mlx, or MODULE:NAME of a catalog in Python
         library: Option<String>,
         #[command(flatten)]
         target: Target,
@@ -75,7 +75,7 @@ pub(crate) enum Subcommand {
 
 #[derive(Args)]
 pub(crate) struct SuiteArguments {
-    /// engine, candle, burn, torch or jax
+    /// engine, candle, burn, torch, jax, mlx, or MODULE:NAME of a catalog in Python
     pub library: String,
     /// Run only this operator; may be repeated
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
@@ -98,7 +98,7 @@ pub(crate) struct SuiteArguments {
 
 #[derive(Args)]
 pub(crate) struct FuzzArguments {
-    /// engine, candle, burn, torch or jax
+    /// engine, candle, burn, torch, jax, mlx, or MODULE:NAME of a catalog in Python
     pub library: String,
     /// How long to run, such as 90s, 10m or 2h [default: 1m, unless --programs is given]
     #[arg(long, value_name = "TIME", value_parser = duration)]

@@ -95,8 +95,11 @@ impl Differences {
             .map(|(part, places)| Row { part, places })
             .collect();
         let (format, center, origin) = (point.value_format, point.center(), point.origin());
-        // The least noise of a row is one rounding of its outputs.
-        let height = |row: &Row| row.sum(&center[row.part], |at| center[row.part][at]).norm();
+        // The least noise of a row is one rounding of its outputs, or of their terms.
+        let height = |row: &Row| {
+            let own = row.sum(&center[row.part], |at| center[row.part][at]).norm();
+            point.terms.get(row.part).map_or(own, |it| it.max(own))
+        };
         let rounding = |row| 0.5 * format.epsilon() * height(row) + tolerance::underflow(format);
         let roundings: Vec<f64> = rows.iter().map(rounding).collect();
         let rises = |step| {

@@ -2,6 +2,7 @@
 //! Differences come from its values nearby, and the analytic derivative from its library.
 
 use super::comparison::{Pair, relative_gap};
+use super::ordinary::{ordinary, scale};
 use super::profile::Profile;
 use super::tolerance;
 use crate::eval::{Call, Request};
@@ -64,6 +65,8 @@ pub(crate) struct Point<'a> {
     pub(super) grid: DType,
     /// The typical magnitude of the largest input that the user gave.
     pub(super) given_magnitude: f64,
+    /// For each output, the size of the terms that may have cancelled in it, if that was measured.
+    pub(super) terms: Vec<f64>,
 }
 
 impl<'a> Point<'a> {
@@ -79,6 +82,7 @@ impl<'a> Point<'a> {
             demanded: format,
             grid,
             given_magnitude: profile.magnitude(),
+            terms: Vec::new(),
         }
     }
 
@@ -133,6 +137,20 @@ impl<'a> Point<'a> {
         let wide = Self::wide(profile, call, rng).map(|(point, _)| point);
         let wide = wide.filter(|it| it.derivative(mode, &it.zeros(mode)).is_ok());
         wide.unwrap_or_else(|| Self::own(profile, call, rng))
+    }
+
+    /// Measures the terms of values that are a derivative in f64. Where `1 − y²` saturates, it keeps
+    /// the noise that it has at the given magnitude, as a staircase that a tableau does not see.
+    /// The careful test does, but takes thousands of calls.
+    pub fn measure_terms(&mut self, rng: &mut Rng) {
+        let Call { view, inputs, .. } = &self.valued;
+        if view.order() > 0 && self.value_format == F64 {
+            let (own, seeds) = inputs.split_at(view.session.arity);
+            let magnitude = |at: usize| scale(&own[at]).min(self.given_magnitude);
+            let there = self.values(&[ordinary(own, magnitude, rng), arrays(seeds)].concat());
+            let finite = there.filter(|it| it.iter().all(Array::is_finite));
+            self.terms = finite.iter().flatten().map(Array::largest).collect();
+        }
     }
 
     /// The same function at another point, if its outputs have the same shapes there.

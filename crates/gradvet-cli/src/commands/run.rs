@@ -120,7 +120,11 @@ fn plan(catalog: &Catalog, arguments: &SuiteArguments) -> Result<Plan> {
 }
 
 pub(crate) fn replay(cli: &Cli, path: &Path, limits: &Limits) -> Result<Status> {
-    let case = Case::read(path)?;
+    // A loop over the folder of cases meets their scripts too.
+    let case = match path.extension().is_some_and(|it| it == "py") {
+        true => Case::read(path.with_extension("json"))?,
+        false => Case::read(path)?,
+    };
     let settings = &case.library.settings;
     let replayed = cli.worker_command(&case.library.name, settings);
     let replayed = replayed.and_then(|command| workers(&command, limits, settings).replay(&case));

@@ -26,11 +26,12 @@ pub(super) struct Draws<'a> {
 
 impl<'a> Draws<'a> {
     /// Where no resolution is to be `stated`, fine bars would only cost calls.
-    pub fn new(point: Point<'a>, stated: bool, salt: u64) -> Self {
+    pub fn new(mut point: Point<'a>, stated: bool, salt: u64) -> Self {
         let finest = point.relative_tolerance();
         let goal = if stated {
             finest
         } else {
+            point.measure_terms(&mut Rng::new(salt, "terms"));
             (8.0 * finest).clamp(1e-7, 0.08)
         };
         Self {
