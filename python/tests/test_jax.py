@@ -145,3 +145,19 @@ def test_a_callback_that_refuses_explored_points_fills_no_log(caplog):
     with pytest.raises(Exception, match="not positive"):
         jax.jit(root)(-1.0).block_until_ready()
     assert caplog.records
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_a_deep_network_is_right_where_its_units_saturate(seed):
+    # XLA's tanh stays 3.5 ulps short of 1 between 18 and 20, and large weights multiply that.
+    def network(layers, x):
+        for weight, bias in layers:
+            x = jnp.tanh(x @ weight + bias)
+        return x
+
+    normal = np.random.default_rng(0).standard_normal
+    with enable_x64(True):
+        sizes = [(8, 16), (16, 16), (16, 4)]
+        layers = [(jnp.array(normal(it) / 4), jnp.array(normal(it[1]))) for it in sizes]
+        x = jnp.array(normal((4, 8)))
+        gradvet.assert_gradients(network, layers, x, checks=["second-order"], seed=seed)

@@ -57,6 +57,8 @@ class Autocast:
 
     def scope(self, enabled: bool) -> contextlib.AbstractContextManager[object]:
         """Enters those regions again, or suspends them."""
+        if not self.regions:
+            return contextlib.nullcontext()
         scopes = contextlib.ExitStack()
         for device, dtype in self.regions.items():
             # The cache would keep a cast of every call's weights until the user's region ends.

@@ -182,7 +182,7 @@ fn search<'a>(
                 );
             }
         }
-        let points = plan.explored().iter().map(Visit::of);
+        let points = plan.explored_for(inner).map(Visit::of);
         let graphs = plan.share().of(graphs(plan, inner.len() + 1));
         let graphs = graphs.map(|(graph, fill)| Visit {
             graph,

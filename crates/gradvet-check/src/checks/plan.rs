@@ -6,7 +6,7 @@ use super::recipe::Recipe;
 use super::tally::Tally;
 use crate::eval::Call;
 use crate::explore::{Blocks, Explored, Explorer, Resized, Share, corners, spotlights};
-use crate::model::{Audience, DType, Finding, Options, Rng, Verdict};
+use crate::model::{Audience, DType, Finding, Mode, Options, Rng, Verdict, element_count};
 use crate::oracle::Profile;
 use std::cell::OnceCell;
 
@@ -81,6 +81,26 @@ impl<'a> Plan<'a> {
         })
     }
 
+    /// Those at which a derivative of the `inner` ones is judged. Where each shape is compiled for
+    /// each nesting, the higher orders get the smallest of the other shapes, and a share of the rest.
+    pub(super) fn explored_for(&self, inner: &[Mode]) -> impl Iterator<Item = &Explored<'a>> {
+        const ONE_IN: usize = 4;
+        let all = self.explored();
+        let takes_all = inner.is_empty() || !self.compiles_each_shape();
+        let size = |it: &Explored<'_>| element_count(&it.call.inputs);
+        let least = all.iter().map(size).min();
+        let mut turn = inner.iter().map(|it| it.pick(1, 3)).sum::<usize>();
+        all.iter().filter(move |it| {
+            let is_resized = size(it) != element_count(&self.small().inputs);
+            turn += usize::from(is_resized);
+            takes_all || !is_resized || Some(size(it)) == least || turn % ONE_IN == 0
+        })
+    }
+
+    fn compiles_each_shape(&self) -> bool {
+        self.options.compiles_each_shape && !self.options.thorough
+    }
+
     /// The format whose range explored values keep to. A function that works in f16 has only that.
     pub(super) fn range(&self) -> DType {
         match self.profile.working() {
@@ -103,7 +123,7 @@ impl<'a> Plan<'a> {
             given: &self.given,
             small: self.small(),
             format: self.range(),
-            compiles: self.options.compiles_each_shape && !self.options.thorough,
+            compiles: self.compiles_each_shape(),
         };
         self.ladders.get_or_init(|| match self.explores_kernels() {
             true => blocks().points(&mut self.rng("ladders")),

@@ -140,17 +140,19 @@ impl<'a> Point<'a> {
     }
 
     /// Measures the terms of values that are a derivative in f64. Where `1 − y²` saturates, it keeps
-    /// the noise that it has at the given magnitude, as a staircase that a tableau does not see.
+    /// the noise that it has at small inputs, as a staircase that a tableau does not see.
     /// The careful test does, but takes thousands of calls.
     pub fn measure_terms(&mut self, rng: &mut Rng) {
         let Call { view, inputs, .. } = &self.valued;
-        if view.order() > 0 && self.value_format == F64 {
-            let (own, seeds) = inputs.split_at(view.session.arity);
-            let magnitude = |at: usize| scale(&own[at]).min(self.given_magnitude);
-            let there = self.values(&[ordinary(own, magnitude, rng), arrays(seeds)].concat());
-            let finite = there.filter(|it| it.iter().all(Array::is_finite));
-            self.terms = finite.iter().flatten().map(Array::largest).collect();
+        if view.order() == 0 || self.value_format != F64 {
+            return;
         }
+        let (own, seeds) = inputs.split_at(view.session.arity);
+        // Sums of one sign saturate even at the given magnitude, so that is halved twice.
+        let magnitude = |at: usize| scale(&own[at]).min(self.given_magnitude / 4.0);
+        let there = self.values(&[ordinary(own, magnitude, rng), arrays(seeds)].concat());
+        let finite = there.filter(|it| it.iter().all(Array::is_finite));
+        self.terms = finite.iter().flatten().map(Array::largest).collect();
     }
 
     /// The same function at another point, if its outputs have the same shapes there.

@@ -7,7 +7,7 @@ use super::nearby::Nearby;
 use super::point::{Parts, Point, Projection, dot, norm, support};
 use super::residual::{Residual, Ruling, Unresolved};
 use super::slope::Slope;
-use super::tolerance::repeatable_noise;
+use super::tolerance::{cancellation, repeatable_noise};
 use crate::eval::Request;
 use crate::model::{Array, Rng, arrays};
 use crate::numerics::largest;
@@ -109,12 +109,7 @@ impl Gap<'_, '_> {
         let is_sum = line.moving > 1 || support(self.of.weights).nth(1).is_some();
         let may_cancel = is_level || is_sum || gap < repeatable_noise(point.format) * suspect.size;
         if !budget.is_met() && (may_cancel || self.saturates(&window)) {
-            // Each further derivative multiplies the terms by another of the inputs.
-            let inputs = point.judged.moving().map(|it| it.array.largest());
-            let growth = inputs
-                .fold(1.0, f64::max)
-                .powi(point.judged.view.order() as i32);
-            let size = growth * budget.unsaturated_sizes(|_, _| {}, rng)[0];
+            let size = self.growth() * budget.unsaturated_sizes(|_, _| {}, rng)[0];
             budget.suspects[0].allow(suspect.cancellation(size, point.format));
         }
         budget.narrower_rounding(rng);
@@ -144,6 +139,18 @@ impl Gap<'_, '_> {
             rng,
         };
         nearby.rule(residual, slope, is_coarse || is_far || is_rough)
+    }
+
+    /// How much larger the terms of a higher derivative may be here than at an ordinary point. Each
+    /// further derivative multiplies them by another of the inputs. In a network, each one does so by
+    /// the weights on both sides of a saturated unit, which may cost up to ε^⅓ of the ordinary size.
+    fn growth(&self) -> f64 {
+        let Point { judged, format, .. } = self.line.point;
+        let inputs = judged.moving().map(|it| it.array.largest());
+        let (largest, order) = (inputs.fold(1.0, f64::max), judged.view.order() as i32);
+        let most = repeatable_noise(*format) / cancellation(*format);
+        let in_network = f64::from(order > 0) * largest.powi(2 * (order + 1)).min(most);
+        largest.powi(order).max(in_network)
     }
 
     /// Whether the slope changes faster than a low power of the inputs, as that of `tanh` does at
