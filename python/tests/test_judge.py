@@ -173,3 +173,10 @@ def test_equal_errors_in_two_inputs_do_not_cancel():
             seed=seed,
         )
         assert not report.ok, seed
+
+
+def test_a_label_that_is_differentiated_is_no_fault_of_the_second_derivative():
+    # The loss jumps as a label leaves 1, which a cotangent of 0 hides from the gradient's values.
+    loss = F.hinge_embedding_loss
+    x, labels = torch.tensor([0.3, 0.7, -2.0]).double(), torch.tensor([1.0, -1.0, 1.0]).double()
+    assert not gradvet.check(loss, x, labels, checks=["second-order"]).findings

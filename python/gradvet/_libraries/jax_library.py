@@ -12,6 +12,7 @@ from gradvet._function import Function, Stack
 from gradvet._jax.function import JaxFunction, device_named
 from gradvet._libraries import jax_ops
 from gradvet._libraries.calls import Chain, Op
+from gradvet._libraries.conventions import flushed_remainder, require_usual
 from gradvet._libraries.jax_ops.claims import LACKS
 from gradvet._libraries.outputs import as_list
 from gradvet._libraries.table import TableLibrary, require_positions
@@ -33,6 +34,7 @@ class Operator(JaxFunction):
     def evaluate(self, stack: Stack, inputs: list[Array]) -> tuple[list[Array], list[str]]:
         if not stack:
             require_positions(self._chain, inputs)
+            require_usual(self._chain, inputs, {"floor_divide": flushed_remainder})
         return super().evaluate(stack, inputs)
 
     def needs_x64(self, inputs: Sequence[Array]) -> bool:

@@ -6,16 +6,29 @@ from typing import Any
 import torch
 
 from gradvet._flat import Flat
-from gradvet._function import Input, describe
+from gradvet._function import Input, Stack, describe
 from gradvet._libraries import torch_database, torch_ops
 from gradvet._libraries.calls import Chain, Form, Implementation, Op, Step, Variant
 from gradvet._libraries.catalog import Library
+from gradvet._libraries.conventions import hidden_clamp, require_usual
 from gradvet._libraries.torch_operator import Operator, RecordedLibrary
-from gradvet._native import Unsupported
+from gradvet._native import Array, Unsupported
 from gradvet._warnings import quiet
 from gradvet.torch._decompositions.outcome import Outcome
 
 _TRACING = ("trace", "decomposition", "dynamic-shapes")
+
+
+class _Catalogued(Operator):
+    def __init__(self, chain: Chain, flat: Flat, device: str | None, draws: bool) -> None:
+        super().__init__(flat, device, draws)
+        self._chain = chain
+
+    def evaluate(self, stack: Stack, inputs: list[Array]) -> tuple[list[Array], list[str]]:
+        results = super().evaluate(stack, inputs)
+        if not stack:
+            require_usual(self._chain, inputs, {"cosine_similarity": hidden_clamp})
+        return results
 
 
 class TorchLibrary(RecordedLibrary):
@@ -29,7 +42,7 @@ class TorchLibrary(RecordedLibrary):
 
     def function(self, chain: Chain) -> Operator:
         draws = any(step.op.is_random for step in chain.steps)
-        return Operator(chain.flat(self.callee), self.device, draws)
+        return _Catalogued(chain, chain.flat(self.callee), self.device, draws)
 
     def catalog(self, name: str) -> Library:
         return torch_database.opened(self.driver, name)

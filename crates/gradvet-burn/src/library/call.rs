@@ -24,7 +24,7 @@ pub(super) const BOOLS: &[DType] = &[DType::Bool];
 
 /// What every file of entries needs.
 pub(super) mod prelude {
-    pub(in crate::library) use super::{Call, Entry, FLOATS, Result, Results, require};
+    pub(in crate::library) use super::{Call, Entry, FLOATS, Result, Results, in_f32, require};
     pub(in crate::library) use crate::adapter::{Value, ranked, unsupported};
     pub(in crate::library) use burn::tensor::{Bool, Float, Int, Tensor};
     pub(in crate::library) use gradvet_check::CallError;
@@ -248,4 +248,10 @@ pub(super) fn unsigned(indices: &Value) -> Result<&Value> {
         .any(|&index| index < 0.0);
     require(!negative, "negative indices in a tensor")?;
     Ok(indices)
+}
+
+/// The result of a function that is meant to cast to f32, with no more digits than that gives.
+pub(super) fn in_f32<const D: usize>(y: burn::tensor::Tensor<D>) -> burn::tensor::Tensor<D> {
+    let dtype = y.dtype();
+    y.cast(burn::tensor::DType::F32).cast(dtype)
 }

@@ -133,7 +133,7 @@ macro_rules! activations {
 pub(super) fn activations() -> Vec<Entry> {
     let mut entries = Vec::from(activations!(each:
         "relu" relu(), "sigmoid" sigmoid(), "silu" silu(), "mish" mish(), "selu" selu(),
-        "logsigmoid" log_sigmoid(), "hardswish" hard_swish(),
+        "logsigmoid" log_sigmoid(),
         "leaky_relu" leaky_relu("negative_slope": f64),
         "elu" elu("alpha": f64), "celu" celu("alpha": f64),
         "softplus" softplus_with_threshold("beta": f64, "threshold": f64),
@@ -143,6 +143,13 @@ pub(super) fn activations() -> Vec<Entry> {
         "softmax" softmax("dim": i64), "log_softmax" log_softmax("dim": i64), "glu" glu("dim": i64),
     ));
     entries.extend([
+        entry!(
+            "hardswish",
+            "activation::hard_swish",
+            FLOATS,
+            each,
+            |c, x| { in_f32(act::hard_swish(x)) }
+        ),
         entry!("gelu", "activation::gelu", FLOATS, each, |c, x| {
             c.only("approximate", "none")?;
             act::gelu(x)

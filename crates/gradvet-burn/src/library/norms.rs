@@ -13,11 +13,8 @@ pub(super) fn entries() -> Vec<Entry> {
         }),
         entry!("rms_norm", "nn::RmsNorm", FLOATS, own, |c, x| {
             let gamma = parameter(or_filled(c, "weight", last_axis(c)?, 1.0)?);
-            RmsNorm {
-                gamma,
-                epsilon: c.get("eps")?,
-            }
-            .forward(x)
+            let epsilon = c.get("eps")?;
+            in_f32(RmsNorm { gamma, epsilon }.forward(x))
         }),
         entry!("group_norm", "nn::GroupNorm", FLOATS, own[3, 4], |c, x| group_norm(c)?.forward(x)),
         entry!("batch_norm", "module::batch_norm_train", FLOATS, own[2, 3, 4], |c, x| {

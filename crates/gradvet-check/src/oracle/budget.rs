@@ -273,7 +273,7 @@ impl<'s, 'a> Budget<'s, 'a> {
     /// bound), and the gap then changes by that noise, whereas the gap of a fault stays.
     pub fn summation(&mut self, rng: &mut Rng) {
         /// The other terms cover sums up to this length, and half precision is summed in f32.
-        const SHORT: usize = 64;
+        const SHORT: usize = 32;
         let inputs = &self.request.inputs;
         let sizes = inputs.iter().flat_map(|it| it.array.shape());
         let Some(&length) = sizes

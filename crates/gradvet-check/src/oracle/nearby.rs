@@ -104,8 +104,10 @@ impl<'a> Nearby<'_, 'a> {
         }
         // A median is smooth along every line through a tie, so the lack of a kink proves nothing.
         let at_kink = window.kink > 0.0 || shape == Smoothness::Kink;
-        // Nothing binds a higher derivative at a kink.
-        let is_free = at_kink && point.judged.view.order() > 0;
+        // Nothing binds a higher derivative at a kink. A zero cotangent hides a jump of the function
+        // from every line, and then only the slope along one element is sure to exist.
+        let may_hide = line.moving > 1 && moves_special_value(point, line.direction);
+        let is_free = (at_kink || may_hide) && point.judged.view.order() > 0;
         match is_free || ((at_kink || !scatters) && self.may_be_subgradient(&window)) {
             true if at_kink || moves_special_value(point, line.direction) => {
                 Ruling::Unresolved(Unresolved::Kink)

@@ -58,6 +58,15 @@ def _polygamma(f: Function, n: int, x: Array) -> Any:
     return f(n, x)
 
 
+def _incomplete_gamma(at_zero: float) -> Function:
+    """JAX asks for a positive `a`, and the catalog takes the limit at 0."""
+
+    def call(f: Function, a: Array, x: Array) -> Any:
+        return jnp.where((a == 0) & (x > 0), at_zero, f(a, x))
+
+    return call
+
+
 def _mvlgamma(f: Function, x: Array, p: int) -> Any:
     needs(p >= 1, "rule against a dimension below 1, and nor has SciPy")
     return f(x, p)
@@ -102,8 +111,8 @@ TABLE: dict[str, Row] = {
     "hardswish": Row("nn.hard_swish", forms=["nn.hard_silu"]),
     "hardtanh": Row("nn.hard_tanh", _hardtanh),
     "lgamma": Row("scipy.special.gammaln"),
-    "igamma": Row("scipy.special.gammainc"),
-    "igammac": Row("scipy.special.gammaincc"),
+    "igamma": Row("scipy.special.gammainc", _incomplete_gamma(1)),
+    "igammac": Row("scipy.special.gammaincc", _incomplete_gamma(0)),
     "logit": Row("scipy.special.logit", _logit),
     "i0": Row("scipy.special.i0", others=["numpy.i0"]),
     "mvlgamma": Row("scipy.special.multigammaln", _mvlgamma),

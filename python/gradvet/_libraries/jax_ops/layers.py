@@ -115,7 +115,9 @@ def _attention(f: Function, query: Array, key: Array, value: Array, *options: An
     needs(value.shape[-1] == key.shape[-1], "attention whose values are not as wide as its keys")
     kind = "mask" if mask is None or mask.dtype == bool else "bias"
     heads_second = (jnp.swapaxes(x, -2, -3) for x in (query, key, value))
-    return jnp.swapaxes(f(*heads_second, **{kind: mask}, scale=scale, is_causal=is_causal), -2, -3)
+    y = jnp.swapaxes(f(*heads_second, **{kind: mask}, scale=scale, is_causal=is_causal), -2, -3)
+    # Its softmax is meant to be in f32, so the result has no more digits than that.
+    return y.astype(jnp.float32).astype(y.dtype)
 
 
 def _pad(f: Function, x: Array, pad: Sequence[int], mode: str, value: float | None) -> Any:

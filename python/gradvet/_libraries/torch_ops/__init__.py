@@ -45,6 +45,8 @@ def callee(step: Step) -> Flat:
     target = names.find(form) if variant.form else main
     if main is None or target is None:
         raise Unsupported(f"PyTorch has no {form.kind} {variant.implementation or form.name}")
+    if variant.out_dtype is not None and op.name in ("cumsum", "cumprod"):
+        raise Unsupported("PyTorch is meant to cast the input to the dtype of `out` first")
 
     def call(xs: Sequence[Tensor]) -> Sequence[Tensor]:
         args = spelled(op.name, step.sample.bind(xs, lambda name: DTYPES[name]))

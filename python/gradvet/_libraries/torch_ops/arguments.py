@@ -21,6 +21,9 @@ def spelled(name: str, args: Mapping[str, Any]) -> Mapping[str, Any]:
         return {"input": args["input"], "shifts": args["shifts"]}
     if name == "logsumexp" and args["dim"] is None:
         return {**args, "dim": tuple(range(args["input"].ndim))}
+    if name == "stft" and 0 in args["input"].stride():
+        # Elements that share memory are meant to share their gradient, as in `as_strided`.
+        return {**args, "input": args["input"].contiguous()}
     if "enable_gqa" in args and torch.__version__ < "2.5":
         if args["enable_gqa"]:
             raise Unsupported("PyTorch has grouped-query attention from 2.5 on")
