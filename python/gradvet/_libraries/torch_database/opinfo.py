@@ -27,6 +27,11 @@ def sources() -> list[Source]:
     return [it for it in found if it.dtypes("cpu")[1]]
 
 
+def _is_partial_view(x: Tensor) -> bool:
+    """A copy of such a tensor lacks the memory around it, which `as_strided` may read."""
+    return x.untyped_storage().nbytes() > x.nbytes
+
+
 class Operator(Source):
     """An `OpInfo`."""
 
@@ -68,6 +73,8 @@ class Operator(Source):
         set_rng_seed(seed % 2**32)
         options = {"set_seed": False} if seed else {}
         for sample in self.info.sample_inputs(device, dtype, requires_grad=True, **options):
+            if "as_strided" in self.name and _is_partial_view(sample.input):
+                continue
             positional = {f"arg{at}": it for at, it in enumerate(sample.args, 1)}
             args = {"input": sample.input, **positional, **sample.kwargs}
             yield Draw(args, functools.partial(self._call, sample))
