@@ -11,3 +11,4 @@ def _only(library, release):
 
 
 pinned_torch, pinned_jax = _only("torch", "2.16.0"), _only("jax", "0.12.1")
+pinned_mlx = _only("mlx", "0.32.5")

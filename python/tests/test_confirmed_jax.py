@@ -1,4 +1,4 @@
-"""The faults that docs/findings.md lists for JAX, each shown with JAX alone.
+"""The faults that docs/findings/jax.md lists, each shown with JAX alone.
 
 A right value is a closed form or mpmath's. When a release fixes a fault, its test fails, and the
 fault comes off the list.

@@ -39,3 +39,10 @@ def flushed_remainder(args: Mapping[str, Any]) -> str | None:
     rest, least = np.abs(np.fmod(x, y)), np.finfo(np.result_type(x, np.float32)).tiny
     is_flushed = ((rest > 0) & (rest < least)).any()
     return "XLA flushes a subnormal remainder to zero" if is_flushed else None
+
+
+def unchecked_label(args: Mapping[str, Any]) -> str | None:
+    """For MLX's losses over classes."""
+    x, labels = np.atleast_1d(args["input"]), args["target"]
+    is_outside = ((labels < 0) | (labels >= x.shape[int(x.ndim > 1)])).any()
+    return "MLX neither checks nor ignores a label" if is_outside else None

@@ -10,11 +10,14 @@ from gradvet._driver.function import AdapterFunction
 from gradvet._function import Stack
 from gradvet._libraries import mlx_ops
 from gradvet._libraries.calls import Chain, Op
+from gradvet._libraries.conventions import require_usual, unchecked_label
 from gradvet._libraries.mlx_ops.claims import LACKS
 from gradvet._libraries.table import TableLibrary, require_positions
 from gradvet._native import Array
 from gradvet._script.program import Code
 from gradvet._script.writer import Writer
+
+_CONVENTIONS = dict.fromkeys(("cross_entropy", "nll_loss"), unchecked_label)
 
 
 class Operator(AdapterFunction):
@@ -27,6 +30,7 @@ class Operator(AdapterFunction):
     def evaluate(self, stack: Stack, inputs: list[Array]) -> tuple[list[Array], list[str]]:
         if not stack:
             require_positions(self._chain, inputs)
+            require_usual(self._chain, inputs, _CONVENTIONS)
         return super().evaluate(stack, inputs)
 
 

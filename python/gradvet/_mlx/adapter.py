@@ -20,7 +20,8 @@ Mapped = ArrayFunction[mx.array]
 
 _LACKING = re.compile(
     r"[Nn]ot (yet )?(implemented|supported)|NYI|[Uu]nsupported (data )?d?type"
-    r"|Cannot calculate (VJP|JVP) with respect to"
+    r"|Cannot calculate (VJP|JVP) with respect to|Cannot vmap over|Does not yet support"
+    r"|Only inexact types are supported|Arrays must have type|Can only handle groups"
 )
 
 

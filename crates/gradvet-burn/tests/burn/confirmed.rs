@@ -1,4 +1,4 @@
-//! The faults that docs/findings.md lists for burn, each shown with burn alone.
+//! The faults that docs/findings/burn.md lists, each shown with burn alone.
 //!
 //! Each case gives what burn returns and what a closed form says. When a release fixes one, its
 //! test fails, and the fault comes off the list.

@@ -1,4 +1,4 @@
-//! The faults that docs/findings.md lists for candle, each shown with candle alone.
+//! The faults that docs/findings/candle.md lists, each shown with candle alone.
 //!
 //! Each case gives what candle returns and what a closed form says. When a release fixes one, its
 //! test fails, and the fault comes off the list.

@@ -20,7 +20,7 @@ _IN_CORE = """abs reciprocal square sqrt rsqrt exp expm1 log log2 log10 log1p si
     logical_or logical_not real imag erf erfinv nan_to_num"""
 _METHODS = "abs reciprocal square sqrt rsqrt exp log log2 log10 log1p sin cos"
 _INVERSES = "sin cos tan tan2 sinh cosh tanh"
-_IN_NN = "relu silu leaky_relu elu mish selu celu glu hardswish"
+_IN_NN = "relu silu elu mish selu celu glu hardswish"
 _SIGNED = {
     "eq": ("equal", "=="),
     "ne": ("not_equal", "!="),
@@ -41,6 +41,11 @@ def _gelu(f: Function, x: mx.array, approximate: str) -> Any:
     return f(x)
 
 
+def _leaky_relu(f: Function, x: mx.array, slope: float) -> Any:
+    needs(slope <= 1, "slope above 1: it documents the larger of the two lines")
+    return f(x, slope)
+
+
 TABLE: dict[str, Row] = {
     **{
         name: Row(f"core.{name}", forms=[f".{name}"] * (name in _METHODS.split()))
@@ -59,6 +64,7 @@ TABLE: dict[str, Row] = {
     "sigmoid": Row("core.sigmoid", others=["nn.sigmoid"]),
     "softmax": Row("core.softmax", along, others=["nn.softmax"]),
     "log_softmax": Row("nn.log_softmax", along),
+    "leaky_relu": Row("nn.leaky_relu", _leaky_relu),
     "gelu": Row("nn.gelu", _gelu),
     "softplus": Row("nn.softplus", soft_above),
     "logsigmoid": Row("nn.log_sigmoid"),

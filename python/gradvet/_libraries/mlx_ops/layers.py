@@ -113,12 +113,8 @@ def _interpolate(f: Function, x: mx.array, size: Any, scale: Any, mode: str, cor
 def _classes(f: Function, x: mx.array, target: mx.array, *options: Any) -> Any:
     weight, ignored, reduction, *smoothing = options
     needs(weight is None, "weight for each class")
-    if not mx.issubdtype(target.dtype, mx.floating):
-        labels = mx.stop_gradient(target)
-        needs(
-            ignored < 0 and bool(((labels >= 0) & (labels < x.shape[x.ndim > 1])).all()),
-            "ignored label",
-        )
+    needs(not mx.issubdtype(target.dtype, mx.floating), "rule for targets that do not sum to 1")
+    needs(ignored < 0, "ignored label")
     needs(x.ndim == 2, "loss with its classes on another axis than the last")
     return f(
         x, target, reduction=reduction, **{"label_smoothing": smoothing[0]} if smoothing else {}
