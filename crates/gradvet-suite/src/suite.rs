@@ -156,7 +156,7 @@ impl<'a> Suite<'a> {
             watch,
             fails_at_lower_order: false.into(),
             exemption: self.library.exemption(op, test.dtype, test.check),
-            lacks_a_mode: false.into(),
+            usage: Default::default(),
         })
     }
 }

@@ -10,7 +10,7 @@ mod watch;
 
 pub(crate) use attempts::Attempt;
 pub(crate) use supplied::has_test;
-pub(crate) use watch::{Unwatched, Watch, Watched};
+pub(crate) use watch::{Unwatched, Usage, Watch, Watched};
 
 use crate::{Decompositions, Error, Fault, Outcome, Test};
 use attempts::Role;
@@ -26,6 +26,9 @@ const SHRINK_CANDIDATES: usize = 3;
 
 /// A finding on this many elements needs no further candidate.
 const SMALL_ENOUGH: usize = 8;
+
+/// A test above first order starts no further attempt after this many calls, unless it is thorough.
+const HIGHER_ORDER_CALLS: u64 = 15_000;
 
 /// The seed and the depth of one pass over the tests.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -75,8 +78,7 @@ pub(crate) struct Trial<'a> {
     pub fails_at_lower_order: Cell<bool>,
     /// Why the library's own tests leave this one out, if they do.
     pub exemption: Option<String>,
-    /// Whether the library has said that it lacks one of the modes that were tried.
-    pub lacks_a_mode: Cell<bool>,
+    pub usage: Usage,
 }
 
 /// What the attempts of a test have given so far.
@@ -115,6 +117,11 @@ impl Trial<'_> {
             if attempt.role == Role::Spare && tally.outcome.verdict != Verdict::Unsupported {
                 continue;
             }
+            if self.is_spent() {
+                let note = "Its differences are costly, so some samples are left out.";
+                tally.outcome.note(note.to_owned());
+                break;
+            }
             let judged = self.judge(attempt, None, &mut reached);
             self.count(&mut tally, attempt, judged)?;
         }
@@ -125,6 +132,11 @@ impl Trial<'_> {
         }
         self.exempt(&mut outcome);
         Ok((outcome, reached))
+    }
+
+    fn is_spent(&self) -> bool {
+        let is_higher = matches!(self.check, Check::SecondOrder | Check::ThirdOrder);
+        is_higher && !self.round.thorough && self.usage.calls.get() > HIGHER_ORDER_CALLS
     }
 
     fn with_script(&self, mut fault: Fault) -> Fault {
@@ -203,7 +215,7 @@ impl Trial<'_> {
         Ok(Watched {
             function,
             watch: self.watch,
-            lacks_a_mode: Some(&self.lacks_a_mode),
+            usage: Some(&self.usage),
         })
     }
 

@@ -91,7 +91,7 @@ impl Trial<'_> {
         if outcome.verdict == Verdict::Error {
             outcome.verdict = Verdict::Unsupported;
         }
-        let needed = outcome.verdict != Verdict::Pass || self.lacks_a_mode.get();
+        let needed = outcome.verdict != Verdict::Pass || self.usage.lacks_a_mode.get();
         outcome.exemption = Some(Exemption { reason, needed });
     }
 }

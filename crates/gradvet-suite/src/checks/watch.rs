@@ -21,12 +21,19 @@ pub(crate) struct Unwatched;
 
 impl Watch for Unwatched {}
 
+/// What the calls of one test have come to.
+#[derive(Default)]
+pub(crate) struct Usage {
+    pub calls: Cell<u64>,
+    /// Whether the library has said that it lacks one of the modes that were tried.
+    pub lacks_a_mode: Cell<bool>,
+}
+
 /// A library's function whose calls are announced.
 pub(crate) struct Watched<'a> {
     pub function: Box<dyn Function + 'a>,
     pub watch: &'a dyn Watch,
-    /// Is set once the library says that it lacks a mode.
-    pub lacks_a_mode: Option<&'a Cell<bool>>,
+    pub usage: Option<&'a Usage>,
 }
 
 impl Watched<'_> {
@@ -44,8 +51,10 @@ impl Function for Watched<'_> {
     fn call(&self, transforms: &[Transform], inputs: &[Array]) -> Result<Outputs, CallError> {
         self.watch.call(transforms, inputs);
         let outputs = self.function.call(transforms, inputs);
-        if let (Err(CallError::Unsupported(_)), Some(lacks)) = (&outputs, self.lacks_a_mode) {
-            lacks.set(lacks.get() || !transforms.is_empty());
+        if let Some(usage) = self.usage {
+            let lacks = matches!(outputs, Err(CallError::Unsupported(_))) && !transforms.is_empty();
+            usage.calls.update(|it| it + 1);
+            usage.lacks_a_mode.update(|it| it || lacks);
         }
         outputs
     }

@@ -98,7 +98,7 @@ impl<'a> Judge<'a> {
         Ok(Watched {
             function: catch_panic(|| library.program(catalog, &subject.program))?,
             watch: self.watch,
-            lacks_a_mode: None,
+            usage: None,
         })
     }
 

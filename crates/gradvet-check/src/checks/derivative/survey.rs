@@ -6,13 +6,16 @@ use super::entries;
 use super::screen::{Screen, Stop};
 use crate::checks::judgement::{Evidence, Judgement, Resolution};
 use crate::eval::Call;
-use crate::model::Mode;
+use crate::model::{Mode, element_count};
 use crate::oracle::{Scaling, Unresolved, Weighting};
 
 /// Up to this many inputs are tested alone from the start.
 const FEW_INPUTS: usize = 2;
 /// Up to this many may also be tested element by element.
 const MOST_BY_ELEMENT: usize = 4;
+/// Above first order, the inputs that are tested alone share this many calls. A derivative has many
+/// inputs, and each block of it that is zero takes careful tests.
+const HIGHER_ORDER_CALLS: u64 = 4_000;
 
 /// How much is done at one point. The rules are the same.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -82,8 +85,17 @@ impl Survey {
                 break;
             }
         }
+        let judged = &screen.point.judged;
+        let (session, size) = (judged.view.session, 3 * element_count(&judged.inputs));
+        let end = session.calls() + HIGHER_ORDER_CALLS;
         for inputs in rest.chunks(1) {
-            let status = Block::new(screen, inputs, None).alone()?;
+            let is_bounded = !screen.is_first_order();
+            let mut alone = || Block::new(screen, inputs, None).alone();
+            let status = match is_bounded {
+                true => session.within(end.saturating_sub(session.calls()), size, alone),
+                false => Some(alone()),
+            };
+            let status = status.unwrap_or(Ok(Status::Unresolved(Unresolved::Noisy)))?;
             self.inputs.push((inputs[0], status));
         }
         self.inputs.sort_by_key(|(part, _)| *part);
