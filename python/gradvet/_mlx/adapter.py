@@ -60,7 +60,7 @@ class Mlx(Adapter[mx.array]):
         return str(array.dtype).removeprefix("mlx.core.")
 
     def vjp(self, f: Mapped, *primals: mx.array) -> tuple[Sequence[mx.array], Mapped]:
-        # `mx.vjp` loses or shifts cotangents if outputs are one array, or come from `stop_gradient`.
+        # `mx.vjp` mislays cotangents if outputs are one array, or come from `stop_gradient`.
         def apart(*xs: mx.array) -> list[mx.array]:
             return [y + 0 for y in f(*xs)]
 
@@ -97,7 +97,7 @@ class Mlx(Adapter[mx.array]):
     def parameters(self, value: object) -> Mapping[str, mx.array] | None:
         if not isinstance(value, Module):
             return None
-        return dict(tree_flatten(value.trainable_parameters()))
+        return dict(tree_flatten(value.trainable_parameters()))  # type: ignore[no-untyped-call]
 
     @contextlib.contextmanager
     def using(self, module: Any, parameters: Mapping[str, mx.array]) -> Iterator[None]:
