@@ -46,7 +46,7 @@ def driver_for(adapter: Adapter[Any] | str) -> "Driver":
         (nearest,) = difflib.get_close_matches(adapter, registered(), 1, 0)
         raise ValueError(f"unknown adapter `{adapter}`; did you mean `{nearest}`?")
     if adapter in _versions.OLDEST:
-        _versions.require(adapter, _versions.of(adapter))
+        _versions.require(adapter, importlib.import_module(adapter).__version__)
     return _loaded(adapter)
 
 

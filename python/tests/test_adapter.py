@@ -25,6 +25,7 @@ def broken(**parts):
     return type("Broken", (Bare,), parts)()
 
 
+@pytest.mark.slow
 def test_an_adapter_needs_only_its_public_parts():
     bare = broken(jvp=Adapter.jvp, vmap=Adapter.vmap, compile=Adapter.compile)
     assert "jvp" not in assert_conforms(bare)

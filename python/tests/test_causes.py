@@ -50,6 +50,7 @@ def test_layer_norm_is_blamed_in_a_few_lines():
 
 @pinned_torch
 @pytest.mark.parametrize("own", [doubled, Square.apply, lambda x: x * x.detach()])
+@pytest.mark.slow
 def test_a_fault_beside_the_librarys_stays_the_users(own):
     def fn(x):
         return functional.layer_norm(own(x), (4,))

@@ -48,6 +48,7 @@ def test_the_flag_replaces_pytorchs_checkers_under_xdist(run):
     result.stdout.fnmatch_lines(["*GradcheckError*", "*FAIL  reverse*"])
 
 
+@pytest.mark.slow
 def test_report_keeps_pytorchs_verdicts_and_lists_more(run):
     result = run("--gradvet=report", "-n", "1")
     result.assert_outcomes(passed=2, failed=5)

@@ -166,6 +166,7 @@ def spawning(monkeypatch):
     monkeypatch.setattr(forked, "can_fork", lambda library: False)
 
 
+@pytest.mark.slow
 def test_a_spawned_worker_judges_a_module_under_the_callers_settings(spawning):
     class Doubled(torch.nn.Linear):
         def forward(self, x):

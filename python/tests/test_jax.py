@@ -148,6 +148,7 @@ def test_a_callback_that_refuses_explored_points_fills_no_log(caplog):
 
 
 @pytest.mark.parametrize("seed", [0, 1])
+@pytest.mark.slow
 def test_a_deep_network_is_right_where_its_units_saturate(seed):
     # XLA's tanh stays 3.5 ulps short of 1 between 18 and 20, and large weights multiply that.
     def network(layers, x):

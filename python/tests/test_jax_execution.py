@@ -105,6 +105,7 @@ with jax.set_mesh(mesh) if explicit else contextlib.nullcontext():
 
 
 @pytest.mark.parametrize("explicit", [False, True])
+@pytest.mark.slow
 def test_sharded_arrays_on_two_devices(python, tmp_path, explicit):
     if explicit and not hasattr(jax, "set_mesh"):
         pytest.skip("this JAX has no explicit sharding")

@@ -209,6 +209,7 @@ def test_two_faults_give_two_findings_and_the_last_comes_first():
     assert paths(gradvet.check_model(net, batch())) == ["blocks.4.act", "blocks.1.act"]
 
 
+@pytest.mark.slow
 def test_a_fault_in_every_layer_still_fits_a_screen():
     net = Net(12)
     for block in net.blocks:
@@ -403,6 +404,7 @@ def compiled(net, factor):
 
 
 @pytest.mark.parametrize("training", [True, False])
+@pytest.mark.slow
 def test_the_compiled_backward_pass_is_the_one_that_is_judged(training):
     net = Net(2).train(training)
     assert gradvet.check_model(compiled(net, 1), batch()).ok

@@ -43,6 +43,7 @@ def in_jax(factor):
     return identity
 
 
+@pytest.mark.slow
 def test_torchdiffeq_adjoint():
     torchdiffeq = pytest.importorskip("torchdiffeq")
 
@@ -56,6 +57,7 @@ def test_torchdiffeq_adjoint():
 
 
 @pytest.mark.parametrize("adjoint", ["RecursiveCheckpointAdjoint", "BacksolveAdjoint"])
+@pytest.mark.slow
 def test_diffrax_adjoints(adjoint):
     diffrax = pytest.importorskip("diffrax")
 

@@ -71,6 +71,7 @@ def test_pytorchs_own_entries_are_audited(python, tmp_path):
     assert "Not equal to tolerance" in python(case.with_suffix(".py")).stderr
 
 
+@pytest.mark.slow
 def test_pytorchs_own_modules_are_audited(python):
     filters = "--catalog moduleinfo --op nn.Linear --dtype f64 --check reverse -j 1"
     result = python("-m", "gradvet", "suite", "torch", *filters.split())

@@ -166,6 +166,7 @@ def attention(q, k, v):
     ],
     ids=["f16 attention", "bf16 attention", "bf16 gate", "many kinks at once", "routing"],
 )
+@pytest.mark.slow
 def test_saturation_and_compound_kinks_are_no_false_alarm(fn, shapes, dtype):
     gradvet.assert_gradients(fn, *(torch.randn(shape, dtype=dtype) for shape in shapes))
 

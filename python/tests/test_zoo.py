@@ -5,10 +5,13 @@ import pytest
 
 from zoo import assert_verdict, jax_cases, mlx_cases, torch_cases
 
+SLOW = pytest.mark.slow
+
+# JAX compiles for seconds in each case, so CI takes one in three.
 CASES = [
-    pytest.param(case, id=f"{library}-{case}")
+    pytest.param(case, id=f"{library}-{case}", marks=SLOW if library == "jax" and at % 3 else ())
     for library, zoo in (("torch", torch_cases), ("jax", jax_cases), ("mlx", mlx_cases))
-    for case in zoo.CASES
+    for at, case in enumerate(zoo.CASES)
 ]
 
 
