@@ -18,11 +18,14 @@ const TRIES_OF_AN_OPERATOR: usize = 3;
 
 const CAST: &str = "to";
 
+/// The samples of each operator, by its position, in each dtype.
+type Samples = HashMap<(usize, DType), Rc<[Sample]>>;
+
 /// Draws programs of the operators that a library differentiates.
 pub struct Generator<'a> {
     validator: Validator<'a>,
     ops: Vec<(&'a Op, Vec<Implementation>)>,
-    samples: RefCell<HashMap<(usize, DType), Rc<[Sample]>>>,
+    samples: RefCell<Samples>,
 }
 
 /// A program as far as it is drawn.

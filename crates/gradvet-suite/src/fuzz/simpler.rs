@@ -13,9 +13,9 @@ pub(super) fn simpler(subject: &Subject, results: &[Vec<Array>]) -> Vec<Subject>
         change(&mut edited);
         all.push(pruned(edited));
     };
-    for at in 0..outputs.len() {
-        edit(&|it| it.program.outputs = vec![outputs[at]]);
-        edit(&|it| it.program.outputs.retain(|&output| output != outputs[at]));
+    for &chosen in outputs {
+        edit(&|it| it.program.outputs = vec![chosen]);
+        edit(&|it| it.program.outputs.retain(|&output| output != chosen));
     }
     for (at, step) in steps.iter().enumerate() {
         for (index, array) in results[at].iter().enumerate() {
