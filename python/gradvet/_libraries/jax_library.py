@@ -15,13 +15,16 @@ from gradvet._libraries.calls import Chain, Op
 from gradvet._libraries.conventions import flushed_remainder, require_usual
 from gradvet._libraries.jax_ops.claims import LACKS
 from gradvet._libraries.outputs import as_list
-from gradvet._libraries.table import TableLibrary, require_positions
+from gradvet._libraries.positions import IN_RANGE
+from gradvet._libraries.table import TableLibrary
 from gradvet._native import Array
 from gradvet._script.program import Code
 from gradvet._script.writer import Writer
 
 # JAX keeps every trace, so its caches are emptied after this many calls with other options.
 _KEPT_CALLS = 400
+
+_CONVENTIONS = {**IN_RANGE, "floor_divide": flushed_remainder}
 
 
 class Operator(JaxFunction):
@@ -33,8 +36,7 @@ class Operator(JaxFunction):
 
     def evaluate(self, stack: Stack, inputs: list[Array]) -> tuple[list[Array], list[str]]:
         if not stack:
-            require_positions(self._chain, inputs)
-            require_usual(self._chain, inputs, {"floor_divide": flushed_remainder})
+            require_usual(self._chain, inputs, _CONVENTIONS)
         return super().evaluate(stack, inputs)
 
     def needs_x64(self, inputs: Sequence[Array]) -> bool:

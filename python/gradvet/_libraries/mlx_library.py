@@ -12,12 +12,13 @@ from gradvet._libraries import mlx_ops
 from gradvet._libraries.calls import Chain, Op
 from gradvet._libraries.conventions import require_usual, unchecked_label
 from gradvet._libraries.mlx_ops.claims import LACKS
-from gradvet._libraries.table import TableLibrary, require_positions
+from gradvet._libraries.positions import IN_RANGE
+from gradvet._libraries.table import TableLibrary
 from gradvet._native import Array
 from gradvet._script.program import Code
 from gradvet._script.writer import Writer
 
-_CONVENTIONS = dict.fromkeys(("cross_entropy", "nll_loss"), unchecked_label)
+_CONVENTIONS = {**IN_RANGE, "cross_entropy": unchecked_label, "nll_loss": unchecked_label}
 
 
 class Operator(AdapterFunction):
@@ -29,7 +30,6 @@ class Operator(AdapterFunction):
 
     def evaluate(self, stack: Stack, inputs: list[Array]) -> tuple[list[Array], list[str]]:
         if not stack:
-            require_positions(self._chain, inputs)
             require_usual(self._chain, inputs, _CONVENTIONS)
         return super().evaluate(stack, inputs)
 

@@ -1,10 +1,12 @@
 """Keeps positions that are out of range from a library which documents that it never raises."""
 
+import functools
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from gradvet._libraries.conventions import Convention
 from gradvet._libraries.rows import needs
 
 # For each operator, the argument that holds positions and the one that they point into.
@@ -15,7 +17,7 @@ _POSITIONS = {
 }
 
 
-def require_in_range(name: str, args: Mapping[str, Any]) -> None:
+def _require_in_range(name: str, args: Mapping[str, Any]) -> None:
     """`args` are those of the operator `name`, with NumPy arrays."""
     if name in _POSITIONS:
         positions, target = (args[key] for key in _POSITIONS[name])
@@ -29,3 +31,9 @@ def require_in_range(name: str, args: Mapping[str, Any]) -> None:
     for positions, size in pairs:
         if isinstance(positions, np.ndarray) and positions.dtype != bool:
             needs(bool((positions < size).all()), "check of positions: it documents what it does")
+
+
+IN_RANGE: Mapping[str, Convention] = {
+    name: functools.partial(_require_in_range, name) for name in (*_POSITIONS, "index", "one_hot")
+}
+"""For a library that never refuses a position out of range. A program has none such."""

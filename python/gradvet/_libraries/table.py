@@ -6,15 +6,13 @@ from abc import abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from gradvet._arrays import to_numpy
 from gradvet._flat import Flat
-from gradvet._libraries.calls import Chain, Form, Implementation, Op, Step
+from gradvet._libraries.calls import Form, Implementation, Op, Step
 from gradvet._libraries.catalog import Library
 from gradvet._libraries.outputs import as_list, without_free_phase
-from gradvet._libraries.positions import require_in_range
 from gradvet._libraries.rows import Function, Row, needs
 from gradvet._libraries.signs import SIGNS
-from gradvet._native import Array, Unsupported
+from gradvet._native import Unsupported
 from gradvet._script.program import Code
 from gradvet._script.writer import Writer
 
@@ -115,10 +113,3 @@ class TableLibrary(Library):
 
 
 _resolved = functools.cache(pkgutil.resolve_name)
-
-
-def require_positions(chain: Chain, inputs: Sequence[Array]) -> None:
-    """For a library that never refuses a position out of range. A program has none such."""
-    if not chain.outputs:
-        (step,) = chain.steps
-        require_in_range(step.op.name, step.sample.bind(list(map(to_numpy, inputs)), str))

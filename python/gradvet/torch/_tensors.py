@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
@@ -72,8 +73,7 @@ def to_strided_array(tensor: Tensor) -> Array:
 def _to_numpy(tensor: Tensor) -> NDArray[Any]:
     readable = tensor.detach().float() if tensor.dtype is torch.bfloat16 else tensor
     # A tensor that is mapped from a file, as safetensors does, may start at any byte.
-    values = readable.numpy(force=True)
-    return values if values.flags.aligned else values.copy()
+    return np.require(readable.numpy(force=True), requirements="A")
 
 
 def plain(tensor: Tensor) -> Tensor:
