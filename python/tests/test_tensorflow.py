@@ -58,8 +58,22 @@ def test_a_keras_model(training):
     before = [np.array(it) for it in model.variables]
     gradvet.assert_model(model, batch(5, 4), **options)
     np.testing.assert_equal([np.array(it) for it in model.variables], before)
-    gradvet.assert_gradients(model, batch(5, 4), checks=["value", "reverse"], **options)
+    gradvet.assert_gradients(model, batch(5, 4), checks=["reverse"], explore=False, **options)
     assert gradvet.check_model(network(zoo.cube("factor")), batch(5, 4), **options).findings
+
+
+@pytest.mark.parametrize("fault", [None, "factor"])
+def test_active_dropout_is_not_held_to_its_mask_in_f64(fault):
+    layers = [keras.layers.Dense(6), keras.layers.Dropout(0.5, seed=0)]
+    model, cube = keras.Sequential([keras.Input((4,)), *layers]), zoo.cube(fault)
+
+    def loss(x):
+        y = model(x, training=True)
+        return y + cube(y)
+
+    report = gradvet.check(loss, batch(5, 4), checks=["reverse"], shrink=False)
+    assert report.ok == (fault is None)
+    assert bool(report.findings) == (fault is not None)
 
 
 def test_a_keras_layer_is_checked_in_f64():

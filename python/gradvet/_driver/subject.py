@@ -96,6 +96,9 @@ class Subject(AdapterFunction):
         is_batched = any(transform.kind == "vmap" for transform in stack)
         if self.draws and (is_batched or compiles(stack)):
             raise Unsupported("the function draws other random numbers under this transform")
+        pairs = zip(inputs, self.inputs, strict=False)
+        if self.draws and any(array.dtype != given.array.dtype for array, given in pairs):
+            raise Unsupported("the function draws other random numbers in another dtype")
         for at in () if is_batched else self.leaves.held:
             if inputs[at].shape != self.inputs[at].array.shape:
                 raise Raised(f"`{self.inputs[at].name}` is a parameter, and keeps its shape")

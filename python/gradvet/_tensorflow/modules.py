@@ -7,6 +7,8 @@ from typing import Any
 
 import tensorflow as tf
 
+from gradvet._native import Unsupported
+
 
 def is_layer(value: object) -> bool:
     return "keras" in sys.modules and isinstance(value, sys.modules["keras"].layers.Layer)
@@ -47,7 +49,15 @@ def install_in_layer(layer: Any, pairs: list[Any], undo: contextlib.ExitStack) -
             undo.callback(vars(variable).update, _dtype=variable.dtype)
             variable._dtype = wider[variable.dtype]
     state = [(variable, tf.cast(value, variable.dtype)) for variable, value in state]
-    undo.enter_context(keras.StatelessScope([*pairs, *state]))
+    scope = undo.enter_context(keras.StatelessScope([*pairs, *state]))
+    for part in layer._flatten_layers() if wider else ():
+        for seed in (it.state for it in part._seed_generators):
+            undo.callback(refuse_draws, scope, seed, scope.get_current_value(seed))
+
+
+def refuse_draws(scope: Any, seed: Any, before: Any) -> None:
+    if scope.get_current_value(seed) is not before:
+        raise Unsupported("the layer draws other random numbers in another dtype")
 
 
 def install_in_module(module: Any, pairs: list[Any], undo: contextlib.ExitStack) -> None:

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
@@ -19,6 +18,8 @@ NAMES = {dtype: name for name, dtype in DTYPES.items()}
 # that is not aligned. Offsets there are multiples of this many elements.
 _ALIGNED = 64
 
+_CPU = torch.device("cpu")
+
 
 def is_inexact(tensor: Tensor) -> bool:
     """Whether `tensor` is floating or complex."""
@@ -32,7 +33,9 @@ def to_tensor(array: Array, device: torch.device) -> Tensor:
         raise Unsupported(f"MPS has no {array.dtype}")
     values = elements(array) if view else elements(array).reshape(array.shape)
     # The values come in f64, so they are narrowed before they reach a device that lacks it.
-    memory = torch.tensor(values, dtype=dtype, device="cpu").to(device)
+    memory = torch.tensor(values, dtype=dtype, device=_CPU)
+    if device != _CPU:
+        memory = memory.to(device)
     if view is None:
         return memory
     strides, offset = view
@@ -72,8 +75,9 @@ def to_strided_array(tensor: Tensor) -> Array:
 
 def _to_numpy(tensor: Tensor) -> NDArray[Any]:
     readable = tensor.detach().float() if tensor.dtype is torch.bfloat16 else tensor
+    values = readable.numpy(force=True)
     # A tensor that is mapped from a file, as safetensors does, may start at any byte.
-    return np.require(readable.numpy(force=True), requirements="A")
+    return values if values.flags.aligned else values.copy()
 
 
 def plain(tensor: Tensor) -> Tensor:

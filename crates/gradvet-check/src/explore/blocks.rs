@@ -108,6 +108,15 @@ impl<'a> Blocks<'_, 'a> {
         ladders
     }
 
+    fn most_elements(&self) -> usize {
+        MOST_ELEMENTS.max(2 * element_count(&self.given.inputs))
+    }
+
+    fn has_small_outputs(&self, call: &Call<'_>) -> bool {
+        let outputs = |call: &Call<'_>| call.outputs.iter().map(|it| it.len()).sum::<usize>();
+        outputs(call) <= self.most_elements().max(2 * outputs(self.given))
+    }
+
     /// The call with `size` slices along `axes`, if the function is meant for that.
     fn at_size(
         &self,
@@ -116,7 +125,6 @@ impl<'a> Blocks<'_, 'a> {
         size: usize,
         rng: &mut Rng,
     ) -> Option<Call<'a>> {
-        let most = MOST_ELEMENTS.max(2 * element_count(&self.given.inputs));
         let elements = |(at, input): (usize, &Input)| {
             let own = axes.iter().filter(|axis| axis.input == at);
             let growth = own.map(|axis| size as f64 / axis.size(&from.inputs).max(1) as f64);
@@ -126,10 +134,9 @@ impl<'a> Blocks<'_, 'a> {
         if axes.iter().all(|it| it.size(&from.inputs) == size) {
             return Some(from.clone());
         }
-        let point = (count <= most as f64).then(|| stretched(&from.inputs, axes, size, rng))??;
-        let outputs = |call: &Call<'_>| call.outputs.iter().map(|it| it.len()).sum::<usize>();
-        let call = self.explorer.visit(point);
-        call.filter(|it| outputs(it) <= most.max(2 * outputs(self.given)))
+        let fits = count <= self.most_elements() as f64;
+        let point = fits.then(|| stretched(&from.inputs, axes, size, rng))??;
+        self.explorer.visit(point)
     }
 
     /// The axes that must grow with `axis`, and a point at which all others are tiny.
@@ -138,7 +145,8 @@ impl<'a> Blocks<'_, 'a> {
         // Twice the size stays a multiple of whatever the function needs.
         let size = 2 * axis.size(&small.inputs).max(4);
         let grows = |set: Vec<Axis>| {
-            let grown = self.at_size(small, &set, size, rng)?;
+            let grown = self.at_size(small, &set, size, rng);
+            let grown = grown.filter(|it| self.has_small_outputs(it))?;
             let mut indices = set.iter().map(|it| it.input);
             let is_lost = |at: usize| {
                 role(&small.inputs, at) == Some(Role::Indices)
@@ -189,7 +197,7 @@ impl<'a> Blocks<'_, 'a> {
                 quick if quick <= slow => quick,
                 _ => call.duration(slow),
             };
-            if duration > too_slow {
+            if duration > too_slow || !self.has_small_outputs(&call) {
                 break;
             }
             is_sparse |= duration > slow;
@@ -201,6 +209,7 @@ impl<'a> Blocks<'_, 'a> {
     /// What lies in the unused part of a block shows only beside very large or very low values.
     fn extremes(&self, narrow: &Call<'a>, axes: &[Axis], rng: &mut Rng) -> Vec<Resized<'a>> {
         let ragged = self.at_size(narrow, axes, RAGGED, rng);
+        let ragged = ragged.filter(|it| self.has_small_outputs(it));
         let moves = ragged.map(|it| values::extremes(&it.inputs, self.format));
         let made = moves.iter().flatten().map(|it| self.explorer.make(it, rng));
         let resized = |it: Explored<'a>| Resized {

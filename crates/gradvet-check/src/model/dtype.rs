@@ -69,6 +69,7 @@ impl DType {
     }
 
     /// The type of a complex number's parts; any other type is its own.
+    #[inline]
     pub fn real(self) -> DType {
         match self {
             Self::C128 => Self::F64,
@@ -78,17 +79,20 @@ impl DType {
     }
 
     /// The gap between 1 and the next number; 0 for integers and bool.
+    #[inline]
     pub fn epsilon(self) -> f64 {
         self.format().map_or(0.0, |format| format.epsilon)
     }
 
     /// The largest finite value.
+    #[inline]
     pub fn max_value(self) -> f64 {
         self.format()
             .map_or_else(|| self.integer_range().1 as f64, |format| format.max)
     }
 
     /// The smallest positive normal value; 1 for integers and bool.
+    #[inline]
     pub fn min_positive(self) -> f64 {
         self.format().map_or(1.0, |format| format.min_positive)
     }

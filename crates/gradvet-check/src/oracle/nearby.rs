@@ -106,12 +106,11 @@ impl<'a> Nearby<'_, 'a> {
         let at_kink = window.kink > 0.0 || shape == Smoothness::Kink;
         // Nothing binds a higher derivative at a kink. A zero cotangent hides a jump of the function
         // from every line, and then only the slope along one element is sure to exist.
-        let may_hide = line.moving > 1 && moves_special_value(point, line.direction);
+        let is_special = moves_special_value(point, line.direction);
+        let may_hide = line.moving > 1 && is_special;
         let is_free = (at_kink || may_hide) && point.judged.view.order() > 0;
         match is_free || ((at_kink || !scatters) && self.may_be_subgradient(&window)) {
-            true if at_kink || moves_special_value(point, line.direction) => {
-                Ruling::Unresolved(Unresolved::Kink)
-            }
+            true if at_kink || is_special => Ruling::Unresolved(Unresolved::Kink),
             true => Ruling::Unresolved(Unresolved::Noisy),
             false => Ruling::Disagree(Refutation::new(self.got, window, at_kink)),
         }

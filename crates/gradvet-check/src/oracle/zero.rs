@@ -50,9 +50,12 @@ pub(crate) fn is_level(point: &Point<'_>, of: Projection<'_>, tested: Option<Res
     });
     let growth = if format.is_half() { 3.0 } else { 8.0 };
     let noise = (growth * near).clamp(2.0 * epsilon * line.height, 256.0 * epsilon * size);
-    let bar = |it: &Residual| match it.expected == 0.0 {
-        true => relative(format).max(16.0 * epsilon) * size,
-        false => (16.0 * epsilon * size).min(far / reach / 256.0),
+    let [rounding, loose] = [16.0 * epsilon, relative(format).max(16.0 * epsilon)];
+    let bar = |it: &Residual| match (it.expected == 0.0, line.height == 0.0) {
+        (true, _) => loose * size,
+        // Values of 0 have no rounding, so the bar is truncation, as where the curvature jumps.
+        (false, true) => (loose * size).min(far / reach / 256.0),
+        (false, false) => (rounding * size).min(far / reach / 256.0),
     };
     let is_zero = |it: Residual| it.expected.abs() <= it.error && it.error <= bar(&it);
     // Values that scatter by a sixteenth of themselves are a wave that the format cannot follow.
