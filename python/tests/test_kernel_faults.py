@@ -79,6 +79,18 @@ def test_past_a_given_size_that_is_large():
     assert finding(sine(along(0, full_blocks(8192))), torch.randn(8192))
 
 
+def test_an_axis_stops_growing_once_the_output_is_too_large():
+    lengths = set()
+
+    def pairwise(x):
+        lengths.add(len(x))
+        return x[:, None] * x
+
+    assert reverse(pairwise, torch.randn(5, dtype=F64), isolate=False).ok
+    assert 129 in lengths
+    assert max(lengths) <= 257
+
+
 def test_rows_grow_with_their_labels():
     def backward(g, x, labels):
         full = (x.softmax(-1) - F.one_hot(labels, x.shape[1])) * g[:, None]

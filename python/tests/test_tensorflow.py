@@ -71,7 +71,7 @@ def test_active_dropout_is_not_held_to_its_mask_in_f64(fault):
         y = model(x, training=True)
         return y + cube(y)
 
-    report = gradvet.check(loss, batch(5, 4), checks=["reverse"], shrink=False)
+    report = gradvet.check(loss, batch(5, 4), checks=["reverse"])
     assert report.ok == (fault is None)
     assert bool(report.findings) == (fault is not None)
 

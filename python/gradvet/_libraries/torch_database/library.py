@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -14,9 +13,10 @@ from gradvet._libraries.supplying import FIXED, Entry, Supplied, stored_argument
 from gradvet._libraries.torch_database.source import Draw, Source
 from gradvet._libraries.torch_operator import Operator, RecordedLibrary
 from gradvet._native import Raised, Unsupported
+from gradvet._random_state import RandomState
 from gradvet._tree import Tree
 from gradvet._warnings import quiet
-from gradvet.torch._modes import Mode
+from gradvet.torch._generators import generators
 from gradvet.torch._tensors import DTYPES, NAMES, is_inexact, obstacle, to_strided_array
 
 _MOST_ELEMENTS = 100_000
@@ -123,18 +123,11 @@ class _Sample:
     @functools.cached_property
     def traits(self) -> tuple[bool, list[int]]:
         """Whether it draws random numbers, and the outputs that PyTorch marks as constants."""
+        random = RandomState(generators([], self._tree.leaves))
         try:
-            with torch.enable_grad(), _Watching() as watching:
+            with torch.enable_grad():
                 ys = self.outputs(None, [x.clone() for x in self._tree.leaves])
         except Exception:  # The checker's own call reports it.
             return False, []
         constant = [at for at, y in enumerate(ys) if not y.requires_grad]
-        return watching.draws, constant if len(constant) < len(ys) else []
-
-
-class _Watching(Mode):
-    draws = False
-
-    def dispatch(self, op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        self.draws |= torch.Tag.nondeterministic_seeded in op.tags
-        return op(*args, **kwargs)
+        return bool(random.note_use()), constant if len(constant) < len(ys) else []
