@@ -16,9 +16,10 @@ Convention = Callable[[Mapping[str, Any]], str | None]
 def require_usual(chain: Chain, inputs: Sequence[Array], own: Mapping[str, Convention]) -> None:
     """Raises `Unsupported` if a lone operator is called where its convention holds."""
     step = chain.steps[0]
-    if not chain.outputs and step.op.name in own:
+    if len(chain.steps) == 1 and step.op.name in own:
+        operands = [to_numpy(inputs[at]) for _, at in chain.operands[0]]
         with np.errstate(all="ignore"):
-            intent = own[step.op.name](step.sample.bind(list(map(to_numpy, inputs)), str))
+            intent = own[step.op.name](step.sample.bind(operands, str))
         if intent:
             raise Unsupported(intent)
 
@@ -29,6 +30,12 @@ def hidden_clamp(args: Mapping[str, Any]) -> str | None:
     norms = (np.linalg.norm(x.astype(float), axis=args["dim"]) for x in pair)
     is_clamped = any((it <= args["eps"]).any() for it in norms)
     return "PyTorch hides from autograd that it clamps a norm to eps" if is_clamped else None
+
+
+def unused_source(args: Mapping[str, Any]) -> str | None:
+    """For PyTorch's scatters."""
+    is_larger = np.size(args["src"]) > max(np.size(args["index"]), 1)
+    return "PyTorch differentiates only a `src` in the shape of `index`" if is_larger else None
 
 
 def flushed_remainder(args: Mapping[str, Any]) -> str | None:

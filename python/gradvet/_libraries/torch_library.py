@@ -10,13 +10,18 @@ from gradvet._function import Input, Stack, describe
 from gradvet._libraries import torch_database, torch_ops
 from gradvet._libraries.calls import Chain, Form, Implementation, Op, Step, Variant
 from gradvet._libraries.catalog import Library
-from gradvet._libraries.conventions import hidden_clamp, require_usual
+from gradvet._libraries.conventions import hidden_clamp, require_usual, unused_source
 from gradvet._libraries.torch_operator import Operator, RecordedLibrary
 from gradvet._native import Array, Unsupported
 from gradvet._warnings import quiet
 from gradvet.torch._decompositions.outcome import Outcome
 
 _TRACING = ("trace", "decomposition", "dynamic-shapes")
+
+_CONVENTIONS = {
+    "cosine_similarity": hidden_clamp,
+    **dict.fromkeys(("scatter", "scatter_add", "scatter_reduce"), unused_source),
+}
 
 
 class _Catalogued(Operator):
@@ -27,7 +32,7 @@ class _Catalogued(Operator):
     def evaluate(self, stack: Stack, inputs: list[Array]) -> tuple[list[Array], list[str]]:
         results = super().evaluate(stack, inputs)
         if not stack:
-            require_usual(self._chain, inputs, {"cosine_similarity": hidden_clamp})
+            require_usual(self._chain, inputs, _CONVENTIONS)
         return results
 
 

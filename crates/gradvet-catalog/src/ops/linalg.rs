@@ -1,8 +1,9 @@
 //! Linear algebra, on well-conditioned matrices whose structure exploring keeps.
 
 use super::sizes::{Shape, dim_out_of_range};
-use crate::{Arg, DTypes, Draw, Form, FormKind, Op, args};
-use gradvet_check::Input;
+use crate::{Arg, DTypes, Draw, Form, FormKind, Op, Sample, args};
+use gradvet_check::{Array, Input};
+use std::cmp::Ordering;
 
 /// A batch, and the size of its square matrices.
 const SQUARES: &[(Shape, usize)] = &[(&[], 1), (&[], 2), (&[], 4), (&[2], 3), (&[2, 1], 2)];
@@ -174,6 +175,7 @@ fn solve_triangular() -> Op {
 fn qr() -> Op {
     Op::new("linalg.qr(input, mode)")
         .up_to_phase(0, Some(1))
+        .determined_if(|it| it.only("mode", "reduced").is_ok() || aspect(it).is_le())
         .calls(|d| {
             let ((batch, rows, columns), mode) =
                 (d.pick(RECTANGLES), d.pick(&["reduced", "complete"]));
@@ -188,12 +190,21 @@ fn qr() -> Op {
 fn svd() -> Op {
     Op::new("linalg.svd(input, full_matrices)")
         .up_to_phase(0, Some(2))
+        .determined_if(|it| it.only("full_matrices", false).is_ok() || aspect(it).is_eq())
         .calls(|d| {
             let ((batch, rows, columns), full) = (d.pick(RECTANGLES), d.flag());
             d.require(!full || (rows == columns && rows > 1));
             args![d.well_conditioned(batch, rows, columns), full]
         })
         .refuses("a vector", |d| args![d.tensor(&[3]), false])
+}
+
+/// How the rows of `input` compare with its columns.
+fn aspect(sample: &Sample) -> Ordering {
+    match sample.get("input").map(Array::shape) {
+        Ok([.., rows, columns]) => rows.cmp(columns),
+        _ => Ordering::Equal,
+    }
 }
 
 fn eigh() -> Op {

@@ -16,11 +16,16 @@ const CLEARANCE: f64 = 1e-3;
 const BEND: f64 = 0.05;
 const CURVATURE: f64 = 20.0;
 
+/// A slope below this share of its value has saturated. Its rule cancels, as `1 − tanh²` does, and
+/// the other steps magnify what is left.
+const FAINTEST: f64 = 1e-5;
+
+/// Defined only for some strides, and those of a result are each library's own choice.
+const NEEDS_STRIDES: &str = "view";
 /// Makes a tensor that an in-place step may overwrite: no backward pass reads its result.
 pub(super) const COPY: &str = "neg";
 /// These give a view without overlap, in a library that has views.
-pub(super) const VIEWS: [&str; 9] = [
-    "view",
+pub(super) const VIEWS: [&str; 8] = [
     "squeeze",
     "unsqueeze",
     "permute",
@@ -61,6 +66,9 @@ impl<'a> Validator<'a> {
     pub(super) fn outputs(&self, step: &Step, operands: &[Array]) -> Option<Vec<Array>> {
         let op = step.op(self.catalog).ok()?;
         let sample = step.sample.with_arrays(operands);
+        if op.name() == NEEDS_STRIDES || meets_its_cast(operands) {
+            return None;
+        }
         if !(sample.tensors().all(is_within) && op.admits(&sample) && op.is_determined(&sample)) {
             return None;
         }
@@ -77,12 +85,15 @@ impl<'a> Validator<'a> {
         let outputs = call(operands).filter(|all| all.iter().all(is_moderate))?;
         let (first, receiver) = (outputs.first()?, operands.first()?);
         let fits = (first.dtype(), first.shape()) == (receiver.dtype(), receiver.shape());
-        let is_smooth = |seed| {
-            let at = |sign| call(&moved(sample.tensors(), seed, sign));
-            let (down, middle, up) = (at(-1.0)?, at(0.0)?, at(1.0)?);
-            let mut lines = down.iter().zip(&middle).zip(&up);
-            Some(lines.all(|((down, middle), up)| is_straight(down, middle, up)))
-        };
+        let is_smooth =
+            |seed| {
+                let at = |sign| call(&moved(sample.tensors(), seed, sign));
+                let (down, middle, up) = (at(-1.0)?, at(0.0)?, at(1.0)?);
+                let mut lines = down.iter().zip(&middle).zip(&up);
+                Some(lines.all(|((down, middle), up)| {
+                    is_straight(down, middle, up) && !saturates(down, up)
+                }))
+            };
         let is_fair = (fits || !step.is_in_place()) && is_smooth(0)? && is_smooth(1)?;
         is_fair.then_some(outputs)
     }
@@ -119,6 +130,30 @@ fn overwrites_a_copy(program: &Program, at: usize) -> bool {
     let name = program.steps[maker].op.as_str();
     operands.filter(|&&it| it == receiver).count() == 1
         && (name == COPY || (VIEWS.contains(&name) && overwrites_a_copy(program, maker)))
+}
+
+/// Whether two operands are one value in two dtypes. What they differ by is rounding, which a
+/// derivative passes straight through.
+fn meets_its_cast(operands: &[Array]) -> bool {
+    let is_cast = |narrow: &Array, wide: &Array| {
+        let rounding = 8.0 * narrow.dtype().epsilon();
+        let (narrow_values, wide_values) = (narrow.values(), wide.values());
+        let is_near = |a: &f64, b: &f64| (a - b).abs() < rounding * b.abs();
+        wide.dtype().is_differentiable()
+            && narrow.dtype().epsilon() > wide.dtype().epsilon()
+            && (narrow_values.iter()).any(|a| wide_values.iter().any(|b| is_near(a, b)))
+    };
+    (operands.iter()).any(|narrow| operands.iter().any(|wide| is_cast(narrow, wide)))
+}
+
+fn saturates(down: &Array, up: &Array) -> bool {
+    let parts = 1 + usize::from(up.dtype().is_complex());
+    let (down, up) = (down.values(), up.values());
+    down.chunks(parts).zip(up.chunks(parts)).any(|(down, up)| {
+        let rise: f64 = down.iter().zip(up).map(|(a, b)| (b - a).abs()).sum();
+        let size: f64 = up.iter().map(|it| it.abs()).sum();
+        0.0 < rise && rise < FAINTEST * CLEARANCE * size
+    })
 }
 
 fn is_within(input: &Input) -> bool {
