@@ -2,12 +2,13 @@
 
 use crate::folder::Folder;
 use gradvet::Engine;
-use gradvet_catalog::{Catalog, Implementation, Library, Op, Program, Sample, Variant};
-use gradvet_check::{Array, CallError, Function, Outputs, Transform, Verdict};
+use gradvet_catalog::{Catalog, Implementation, Library, Op, Program, Sample, Validator, Variant};
+use gradvet_check::{Array, CallError, DType, Function, Input, Outputs, Transform, Verdict};
 
 tests![
     a_rule_that_is_wrong_for_a_value_used_twice_is_shrunk_and_replays,
     equal_seeds_give_equal_reports,
+    a_step_without_one_right_answer_is_not_drawn,
 ];
 
 /// The engine, whose `tanh` has the derivative of `atan` if another step reads its operand too.
@@ -105,4 +106,25 @@ fn equal_seeds_give_equal_reports() {
     }
     assert_eq!(folder.read("1.json"), folder.read("2.json"));
     assert!(folder.report("1.json").programs[&Verdict::Pass] > 150);
+}
+
+fn a_step_without_one_right_answer_is_not_drawn() {
+    let catalog = Catalog::builtin();
+    let is_fair = |op: &str, sample: Sample| {
+        let program = Program::of(catalog.get(op).unwrap(), &Variant::default(), &sample);
+        let validator = Validator::new(&catalog, &Engine);
+        validator.results(&program, &sample.arrays()).is_some()
+    };
+    let tensor = |dtype, shape: &[usize], values: &[f64]| {
+        Input::new("x", Array::from_f64(dtype, shape, values.to_vec()).unwrap())
+    };
+    let of = |x: f64| Sample::new().with("input", tensor(DType::F64, &[1], &[x]));
+    assert!(is_fair("tanh", of(3.0)) && !is_fair("tanh", of(9.0)));
+
+    let beside = |other: f64| of(0.3).with("other", tensor(DType::F32, &[1], &[other]));
+    assert!(is_fair("mul", beside(0.4)) && !is_fair("mul", beside(0.3)));
+
+    let wide = Sample::new().with("input", tensor(DType::F64, &[1, 2], &[0.6, 0.7]));
+    let svd = |full: bool| is_fair("linalg.svd", wide.clone().with("full_matrices", full));
+    assert!(svd(false) && !svd(true));
 }
