@@ -5,10 +5,11 @@ import sys
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from gradvet import _last_words, _native
+from gradvet import _native
 from gradvet._adapters import driver_of
 from gradvet._call import Call
-from gradvet._function import Options
+from gradvet._function import Function, Options
+from gradvet._isolation.shortcut import Ended, Show
 from gradvet._isolation.supervisor import Supervisor
 from gradvet._options import seconds_until
 from gradvet._progress import Progress
@@ -40,21 +41,22 @@ def check_function(
     if progress is not False:
         _warn_if_slow(driver.parameter_sizes(call))
     supervisor = Supervisor(driver, call, reference, options, isolate)
+    options = options._replace(
+        survives_crashes=supervisor.forks or driver.survives_bad_indices,
+        compiles_each_shape=driver.compiles_each_shape,
+    )
+
+    def judge(function: Function, trusted: Function | None, show: Show, descriptor: int) -> Ended:
+        timed = options._replace(budget=seconds_until(deadline))
+        return _native.check(function, subject.inputs, timed, trusted, show, descriptor)
+
     with (
         Progress(progress) as line,
         filters_kept,
         driver.subject(call, reference) as subject,
         quiet(),
-        supervisor.guarding(subject) as (function, trusted),
     ):
-        options = options._replace(
-            budget=seconds_until(deadline),
-            survives_crashes=supervisor.forks or driver.survives_bad_indices,
-            compiles_each_shape=driver.compiles_each_shape,
-        )
-        fields, interrupt = _native.check(
-            function, subject.inputs, options, trusted, line.show, _last_words.descriptor()
-        )
+        fields, interrupt = supervisor.run(subject, judge, line.show)
     skipped = [*subject.skipped, *supervisor.skipped]
     origin = functools.partial(_script, subject.origin, call.projections)
     return delivered(read_report(fields, origin, skipped), interrupt)

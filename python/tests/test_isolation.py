@@ -3,8 +3,10 @@
 import concurrent.futures
 import multiprocessing
 import os
+import signal
 import sys
 import threading
+import time
 import warnings
 from unittest import mock
 
@@ -276,6 +278,22 @@ def test_one_child_serves_every_call_and_is_gone_afterwards(tmp_path):
     (child,) = processes_of(tmp_path / "log", order=1) - {os.getpid()}
     with pytest.raises(ProcessLookupError):
         os.kill(child, 0)
+
+
+def test_ctrl_c_in_a_check_that_runs_in_the_child_gives_its_report(capfd):
+    parent = os.getpid()
+
+    def fn(x):
+        if crashing.is_long(x):
+            os.kill(parent, signal.SIGINT)
+            time.sleep(60)
+        return x.sin()
+
+    with pytest.raises(KeyboardInterrupt) as caught:
+        gradvet.check(fn, X)
+    assert caught.value.report.partial
+    assert caught.value.report.verdicts["reverse"] == "pass"
+    assert "interrupted while it ran the function" in capfd.readouterr().err
 
 
 def test_nothing_is_forked_under_a_debugger(tmp_path):

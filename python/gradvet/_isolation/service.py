@@ -61,7 +61,7 @@ def serve(
     changed: Callable[[], bool] | None = None,
 ) -> NoReturn:
     """Answers requests until the channel closes. `changed` tells if the last call had effects."""
-    known, told = set(sys.modules), _learned(functions[0])
+    known, told = set(sys.modules), learned(functions[0])
     while True:
         request, inputs = channel.receive()
         index, transforms = pickle.loads(request)
@@ -81,13 +81,14 @@ def serve(
         imported = []
         if len(sys.modules) != len(known):
             imported, known = [name for name in [*sys.modules] if name not in known], {*sys.modules}
-        now = _learned(functions[0])
-        learned, told = ({} if now == told else now), now
+        now = learned(functions[0])
+        news, told = ({} if now == told else now), now
         has_effects = changed is not None and (changed() or escaped)
-        answer = Answer(loops, error, has_effects, imported, learned)
+        answer = Answer(loops, error, has_effects, imported, news)
         channel.send(pickle.dumps(tuple(answer)), outputs)
 
 
-def _learned(subject: Function) -> dict[str, Any]:
+def learned(subject: Function) -> dict[str, Any]:
+    """What `subject` has learnt so far."""
     held = {name: getattr(subject, name) for name in _LEARNED if hasattr(subject, name)}
     return {name: [*value] if isinstance(value, list) else value for name, value in held.items()}

@@ -7,18 +7,16 @@ import math
 import os
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple, cast
+from collections.abc import Callable, Sequence
+from typing import Any, cast
 
-import numpy as np
-
-from gradvet import _native
-from gradvet._arrays import from_numpy, is_differentiable
+from gradvet import _last_words, _native
 from gradvet._call import Call
 from gradvet._driver import Driver
 from gradvet._function import Function, Options, Skipped, compiles, parse_stack
-from gradvet._isolation import forked
+from gradvet._isolation import forked, shortcut
 from gradvet._isolation.patience import Patience
+from gradvet._isolation.requests import Request, given_requests, plain_request
 from gradvet._isolation.service import ERRORS, Answer
 from gradvet._isolation.spawned import Parcel
 from gradvet._isolation.worker import Hung, Worker
@@ -30,15 +28,6 @@ Outputs = tuple[list[Array], list[str]]
 _REHEARSAL_SECONDS = 2.0
 
 _COMPILING_SECONDS = 600.0
-
-_PLAIN = "[]"
-
-
-class _Request(NamedTuple):
-    function: int
-    """0 for the function under check, and 1 for its reference."""
-    transforms: str
-    inputs: list[Array]
 
 
 class Supervisor:
@@ -60,27 +49,31 @@ class Supervisor:
         # On request, no made-up input ever runs here, so no effect is watched for.
         watched = [] if isolate else [call.fn, reference]
         self._watched = [dataclasses.replace(call, fn=fn) for fn in watched if fn is not None]
-        self._began = time.monotonic()
+        self._driver, self._began = driver, time.monotonic()
         self._given_outputs: list[Array] | None = None
         self._patience: Patience | None = None
         self._worker: Worker | None = None
         self._cannot_batch: dict[tuple[int, str], str] = {}
         self.skipped: list[Skipped] = []
 
-    @contextlib.contextmanager
-    def guarding(self, subject: Any) -> Iterator[tuple[Function, Function | None]]:
-        """What the checker is to call in place of `subject` and of its reference."""
+    def run(self, subject: Any, judge: shortcut.Judge, show: shortcut.Show) -> shortcut.Ended:
+        """Has `judge` check `subject`, or what stands in for it and its reference."""
         if not (self.forks or self._parcel):
-            yield subject, subject.reference
-            return
+            return judge(subject, subject.reference, show, _last_words.descriptor())
+        if not self._parcel:
+            began = time.monotonic()
+            if ended := shortcut.run(self._driver, subject, self._watched, judge, show):
+                return ended
+            self._began += time.monotonic() - began
         self._subject = subject
         self._functions: list[Function] = [subject, subject.reference]
         try:
-            yield self._guarded(0), subject.reference and self._guarded(1)
+            trusted = subject.reference and self._guarded(1)
+            return judge(self._guarded(0), trusted, show, _last_words.descriptor())
         finally:
             self._stop()
 
-    def call(self, request: _Request) -> Outputs:
+    def call(self, request: Request) -> Outputs:
         if self._given_outputs is None:
             # The checker starts with a plain call at the given input.
             self._given_outputs, loops = self._here(request)
@@ -102,10 +95,10 @@ class Supervisor:
     def _guarded(self, index: int) -> Function:
         return cast(Function, _Guarded(self, index, self._functions[index]))
 
-    def _here(self, request: _Request) -> Outputs:
+    def _here(self, request: Request) -> Outputs:
         return self._functions[request.function].call(request.transforms, request.inputs)
 
-    def _there(self, request: _Request) -> Outputs:
+    def _there(self, request: Request) -> Outputs:
         assert self._patience is not None
         self._worker = self._worker or self._start()
         kind = request.function, request.transforms, *[array.dtype for array in request.inputs]
@@ -160,12 +153,12 @@ class Supervisor:
         """
         began = time.monotonic()
         rehearsals = []
-        for request in _given_requests(self._subject, given_outputs):
+        for request in given_requests(self._subject, given_outputs):
             with contextlib.suppress(Raised, Unsupported, _native.Malformed):
                 rehearsals.append((request, self._here(request)[0]))
         limit = _REHEARSAL_SECONDS + 2 * (time.monotonic() - began)
         self._patience = Patience(time.monotonic() - self._began)
-        given = _Request(0, _PLAIN, [each.array for each in self._subject.inputs]), given_outputs
+        given = plain_request(self._subject), given_outputs
         if self.forks:
             # Reverse mode runs the forward pass too.
             has_gradient = any(request.function == 0 for request, _ in rehearsals)
@@ -174,7 +167,7 @@ class Supervisor:
         if self._parcel and not self.forks:
             self._compare_with_worker([given, *rehearsals])
 
-    def _child_can_run(self, requests: Sequence[_Request], limit: float) -> bool:
+    def _child_can_run(self, requests: Sequence[Request], limit: float) -> bool:
         assert self._patience is not None
         with contextlib.suppress(Crashed, Halt):
             self._worker = worker = self._start()
@@ -187,7 +180,7 @@ class Supervisor:
         self._stop()
         return False
 
-    def _compare_with_worker(self, rehearsals: Sequence[tuple[_Request, list[Array]]]) -> None:
+    def _compare_with_worker(self, rehearsals: Sequence[tuple[Request, list[Array]]]) -> None:
         with contextlib.suppress(Raised, Unsupported, _native.Malformed):
             if all(_bits(self._there(request)[0]) == _bits(ours) for request, ours in rehearsals):
                 return
@@ -201,7 +194,7 @@ class Supervisor:
             )
             self.skipped.append(Skipped("this process", reason, True))
 
-    def _blame_batching(self, request: _Request, crash: Crashed) -> str | None:
+    def _blame_batching(self, request: Request, crash: Crashed) -> str | None:
         """What to tell the user, if the call batched the function by no rule of its own."""
         stack = parse_stack(request.transforms)
         if not any(transform.batches for transform in stack):
@@ -219,7 +212,7 @@ class _Guarded:
         self._supervisor, self._index, self._function = supervisor, index, function
 
     def call(self, transforms: str, inputs: list[Array]) -> Outputs:
-        return self._supervisor.call(_Request(self._index, transforms, inputs))
+        return self._supervisor.call(Request(self._index, transforms, inputs))
 
     def __getattr__(self, name: str) -> object:
         return getattr(self._function, name)
@@ -239,26 +232,6 @@ def _is_debugged() -> bool:
         return True
     tracer = sys.gettrace()
     return tracer is not None and "coverage" not in repr(tracer).lower()
-
-
-def _given_requests(subject: Any, outputs: Sequence[Array]) -> Iterator[_Request]:
-    """Reverse mode and the reference, at the given input."""
-    given = [each.array for each in subject.inputs]
-    wrt = [index for index, each in enumerate(subject.inputs) if each.differentiable]
-    varying = [
-        index
-        for index, output in enumerate(outputs)
-        if is_differentiable(output.dtype) and not subject.is_constant_output(index)
-    ]
-    if wrt and varying:
-        reverse = json.dumps([{"kind": "reverse", "wrt": wrt, "outputs": varying}])
-        yield _Request(0, reverse, given + [_ramp(outputs[index]) for index in varying])
-    if subject.reference is not None:
-        yield _Request(1, _PLAIN, given)
-
-
-def _ramp(like: Array) -> Array:
-    return from_numpy(np.linspace(0.5, 1, math.prod(like.shape)).reshape(like.shape), like.dtype)
 
 
 def _bits(arrays: Sequence[Array]) -> list[tuple[str, list[int], bytes]]:

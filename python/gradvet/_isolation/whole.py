@@ -29,7 +29,7 @@ _TICK = 0.1
 def run(driver: Driver, task: Callable[[Tell], T], tell: Tell, limit: float | None = None) -> T:
     """What `task(tell)` returns or raises. It raises `Crashed` if the process dies first.
 
-    Ctrl-C is passed on. After `limit` seconds the process is stopped.
+    Ctrl-C is passed on. After `limit` seconds without a `tell`, the process is stopped.
     """
     if os.name != "posix":
         raise ValueError("`isolate=True` needs Linux or macOS")
@@ -86,6 +86,9 @@ def _wait(process: Process, ours: Connection, tell: Tell, limit: float | None) -
         if kind == "returned":
             return value
         tell(*value)
+        began = time.monotonic()
+    if interrupted:
+        raise KeyboardInterrupt
     raise Hung(f"it did not return within {limit:.2g} s, and was stopped")
 
 

@@ -69,7 +69,8 @@ impl<'a> Nearby<'_, 'a> {
     /// A window that holds a kink, a pole or a wave shows a mean of the slopes in it, and not the
     /// slope at its origin. This narrows it until the analytic side is straight across it.
     fn narrow(&mut self, mut residual: Residual, slope: &Slope) -> Ruling {
-        const POSITIONS: [f64; 6] = [0.89, 0.71, 0.56, 0.41, 0.23, 0.11];
+        /// A fast wave is near its trough at one in four of these by chance.
+        const POSITIONS: [f64; 10] = [0.97, 0.89, 0.79, 0.71, 0.56, 0.47, 0.41, 0.31, 0.23, 0.11];
         let (line, mut window, first) = (self.line, slope.best, slope.first);
         while residual.gap() > residual.tolerance() {
             let side = |t: f64| self.at(&line.at(t * window.width)) - self.got;
