@@ -14,7 +14,7 @@ import pytest
 from jax import grad
 from jax.scipy import special
 
-from pinned import pinned_jax
+from pinned import assert_known_wrong, pinned_jax
 
 pytestmark = pinned_jax
 
@@ -40,6 +40,7 @@ WRONG = {
         NAN,
         mp.psi(200, 171) * 1e75,
     ),
+    "std of one element": (lambda: grad(jnp.std)(a([1.0]))[0], NAN, 0),
     "zeta of a huge number": (lambda: special.zeta(1.6e16, 1.5), NAN, 0),
     "i0 at infinity": (lambda: special.i0(-math.inf), NAN, math.inf),
     "i1 at infinity": (lambda: special.i1(-math.inf), NAN, -math.inf),
@@ -80,8 +81,7 @@ def test_a_wrong_number(name):
     compute, known, right = WRONG[name]
     with jax.enable_x64(True):
         got = float(compute())
-    assert got == pytest.approx(known, rel=2e-3, nan_ok=True), f"right is {right}"
-    assert got != pytest.approx(float(right), rel=0.1, nan_ok=True)
+    assert_known_wrong(got, known, right)
 
 
 def test_attention_in_f64_has_the_digits_of_f32():
@@ -113,6 +113,15 @@ def test_the_second_derivative_of_erfcx_raises_on_an_array():
     assert first(a([1.0]))[0] == pytest.approx(2 * math.e * math.erfc(1) - 2 / math.pi**0.5, 1e-4)
     with pytest.raises(TypeError, match="select cases must have the same shapes"):
         grad(lambda x: first(x).sum())(a([1.0]))
+
+
+def test_a_transform_before_a_triangular_solve_does_not_compile():
+    def solved(x, matrix):
+        return jax.scipy.linalg.solve_triangular(matrix, jnp.fft.irfft(x), lower=True)
+
+    assert solved(jnp.ones((3, 2)), jnp.eye(3)).shape == (3, 2)
+    with pytest.raises(jax.errors.JaxRuntimeError, match="IsMonotonicWithDim0Major"):
+        jax.jit(solved)(jnp.ones((3, 2)), jnp.eye(3)).block_until_ready()
 
 
 SECOND_DERIVATIVE_OF_A_CONVOLUTION = """

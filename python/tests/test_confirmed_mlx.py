@@ -8,7 +8,7 @@ import pytest
 from mlx import nn
 from mlx.core import grad
 
-from pinned import pinned_mlx
+from pinned import assert_known_wrong, pinned_mlx
 
 pytestmark = pinned_mlx
 
@@ -101,8 +101,7 @@ WRONG = {
 def test_a_wrong_number(name):
     compute, known, right = WRONG[name]
     got = compute().item()
-    assert got == pytest.approx(known, rel=2e-3, nan_ok=True), f"right is {right}"
-    assert got != pytest.approx(right, rel=0.1, nan_ok=True)
+    assert_known_wrong(got, known, right)
 
 
 def attention():

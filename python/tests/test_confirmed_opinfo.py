@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch.autograd import forward_ad
 from torch.func import jacfwd, jacrev, vmap
 
-from pinned import pinned_torch
+from pinned import assert_known_wrong, pinned_torch
 from test_confirmed_torch import INPLACE, NAN, backward, c128, nth, reverse_over_forward, t, tangent
 
 pytestmark = pinned_torch
@@ -78,6 +78,21 @@ WRONG = {
         NAN,
         0,
     ),
+    "masked std of one element": (
+        lambda: nth(1, partial(torch.masked.std, correction=0), t([1])),
+        NAN,
+        0,
+    ),
+    "polar at third order": (
+        lambda: jacrev(jacfwd(jacrev(lambda x: torch.linalg.polar(x)[1].sum())))(t([[1]])),
+        NAN,
+        0,
+    ),
+    "poisson_nll_loss in a target of 0": (
+        lambda: nth(1, partial(F.poisson_nll_loss, t([1]), full=True), t([0])),
+        NAN,
+        -1,
+    ),
     "pdist at third order": (lambda: nth(3, F.pdist, t([[1], [2]]))[0], NAN, 0),
     "unbind_copy into out": (
         lambda: backward(beside(lambda x: written(torch.unbind_copy, (t(0),), input=x)[0]), t([1])),
@@ -101,8 +116,13 @@ WRONG = {
 def test_a_wrong_number(name):
     compute, known, right = WRONG[name]
     got = float(compute().detach())
-    assert got == pytest.approx(known, rel=2e-3, nan_ok=True), f"right is {right}"
-    assert got != pytest.approx(right, rel=0.1, nan_ok=True)
+    assert_known_wrong(got, known, right)
+
+
+def test_flash_attention_leaves_outputs_unwritten_for_a_transposed_query():
+    attention = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu
+    x = t([[[[1, 2], [3, 4]]]])
+    assert not attention(x.mT, x, x)[0].allclose(attention(x.mT.contiguous(), x, x)[0])
 
 
 def test_hardsigmoid_in_f64_has_the_slope_of_f32():

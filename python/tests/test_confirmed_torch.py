@@ -17,7 +17,7 @@ from torch.autograd import forward_ad
 from torch.func import grad, jacfwd, jacrev, jvp, vmap
 from torch.fx.experimental.proxy_tensor import make_fx
 
-from pinned import pinned_torch
+from pinned import assert_known_wrong, pinned_torch
 
 pytestmark = pinned_torch
 
@@ -299,8 +299,7 @@ WRONG = {
 def test_a_wrong_number(name):
     compute, known, right = WRONG[name]
     got = float(compute().detach())
-    assert got == pytest.approx(known, rel=2e-3, nan_ok=True), f"right is {right}"
-    assert got != pytest.approx(float(right), rel=0.1, nan_ok=True)
+    assert_known_wrong(got, known, right)
 
 
 # name: (what PyTorch gives, the right value, the relative error)

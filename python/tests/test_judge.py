@@ -180,3 +180,16 @@ def test_a_label_that_is_differentiated_is_no_fault_of_the_second_derivative():
     loss = F.hinge_embedding_loss
     x, labels = torch.tensor([0.3, 0.7, -2.0]).double(), torch.tensor([1.0, -1.0, 1.0]).double()
     assert not gradvet.check(loss, x, labels, checks=["second-order"]).findings
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_steep_input_magnifies_the_rounding_of_a_saturated_sigmoid(seed):
+    def gate(x):
+        return x.reciprocal().sigmoid()
+
+    def off_in_f32(grad, x):
+        return grad * -gate(x) * (1 - gate(x)) / x**2 * (1.002 if x.dtype == F32 else 1)
+
+    x = torch.tensor([0.13709685])
+    assert reverse(gate, x, explore=False, seed=seed).ok
+    assert reverse(operator(gate, off_in_f32), x, explore=False, seed=seed).findings

@@ -264,6 +264,41 @@ fn linear_misreads_a_transposed_batch() -> Result<()> {
 }
 
 #[test]
+fn matmul_misreads_a_batch_beside_a_broadcast_one() -> Result<()> {
+    let x = tensor(&[1., 2., 3., 4.], &[2, 2])?.unsqueeze(1)?;
+    let w = tensor(&[1., 2.], &[1, 2, 1])?.broadcast_as((2, 2, 1))?;
+    wrong(x.matmul(&w).and_then(flat), &[5., 8.], &[5., 11.]);
+    Ok(())
+}
+
+#[test]
+fn gather_misplaces_rows_for_a_smaller_index() -> Result<()> {
+    let x = tensor(&[1., 2., 3., 4.], &[2, 2, 1])?;
+    let index = indices(&[0, 0])?.reshape((2, 1, 1))?;
+    wrong(x.gather(&index, 2).and_then(flat), &[1., 2.], &[1., 3.]);
+    Ok(())
+}
+
+#[test]
+fn the_gradient_of_a_bias_is_summed_in_bf16() -> Result<()> {
+    let rows = Tensor::zeros((1000, 2), DType::BF16, &Device::Cpu)?;
+    let bias = vector(&[0., 0.])?.to_dtype(DType::BF16)?;
+    let got = gradient(bias, |it| rows.broadcast_add(it));
+    wrong(got, &[256., 256.], &[1000., 1000.]);
+    Ok(())
+}
+
+#[test]
+fn intermediates_overflow_far_from_one() -> Result<()> {
+    let tiny = vector(&[1e-169])?;
+    let quotient = gradient(tiny.clone(), |it| tiny.div(it));
+    wrong(quotient, &[f64::NEG_INFINITY], &[-1e169]);
+    assert!(!gradient(tiny, Tensor::norm)?[0].is_finite());
+    wrong(gradient(single(&[-4e20])?, Tensor::gelu), &[f64::NAN], &[0.]);
+    Ok(())
+}
+
+#[test]
 fn values() -> Result<()> {
     let (nan, inf) = (f64::NAN, f64::INFINITY);
     let of = |result: Result<Tensor>| flat(result?);

@@ -19,6 +19,8 @@ const CURVATURE: f64 = 20.0;
 /// A slope below this share of its value has saturated. Its rule cancels, as `1 − tanh²` does, and
 /// the other steps magnify what is left.
 const FAINTEST: f64 = 1e-5;
+/// A slope above this magnifies the rounding of the steps before it.
+const STEEPEST: f64 = 100.0;
 
 /// Defined only for some strides, and those of a result are each library's own choice.
 const NEEDS_STRIDES: &str = "view";
@@ -85,15 +87,15 @@ impl<'a> Validator<'a> {
         let outputs = call(operands).filter(|all| all.iter().all(is_moderate))?;
         let (first, receiver) = (outputs.first()?, operands.first()?);
         let fits = (first.dtype(), first.shape()) == (receiver.dtype(), receiver.shape());
-        let is_smooth =
-            |seed| {
-                let at = |sign| call(&moved(sample.tensors(), seed, sign));
-                let (down, middle, up) = (at(-1.0)?, at(0.0)?, at(1.0)?);
-                let mut lines = down.iter().zip(&middle).zip(&up);
-                Some(lines.all(|((down, middle), up)| {
-                    is_straight(down, middle, up) && !saturates(down, up)
-                }))
-            };
+        let is_smooth = |seed| {
+            let at = |sign| call(&moved(sample.tensors(), seed, sign));
+            let (down, middle, up) = (at(-1.0)?, at(0.0)?, at(1.0)?);
+            let mut lines = down.iter().zip(&middle).zip(&up);
+            let is_even =
+                |((down, middle), up)| is_straight(down, middle, up) && is_gentle(down, up);
+            // On a staircase, a steep step before this one brings the next jump as close as it likes.
+            Some(down != up && lines.all(is_even))
+        };
         let is_fair = (fits || !step.is_in_place()) && is_smooth(0)? && is_smooth(1)?;
         is_fair.then_some(outputs)
     }
@@ -146,13 +148,14 @@ fn meets_its_cast(operands: &[Array]) -> bool {
     (operands.iter()).any(|narrow| operands.iter().any(|wide| is_cast(narrow, wide)))
 }
 
-fn saturates(down: &Array, up: &Array) -> bool {
+/// Whether each element is flat, or has a slope between the faintest and the steepest.
+fn is_gentle(down: &Array, up: &Array) -> bool {
     let parts = 1 + usize::from(up.dtype().is_complex());
     let (down, up) = (down.values(), up.values());
-    down.chunks(parts).zip(up.chunks(parts)).any(|(down, up)| {
+    down.chunks(parts).zip(up.chunks(parts)).all(|(down, up)| {
         let rise: f64 = down.iter().zip(up).map(|(a, b)| (b - a).abs()).sum();
         let size: f64 = up.iter().map(|it| it.abs()).sum();
-        0.0 < rise && rise < FAINTEST * CLEARANCE * size
+        rise == 0.0 || (FAINTEST * size..=STEEPEST).contains(&(rise / (2.0 * CLEARANCE)))
     })
 }
 

@@ -268,30 +268,31 @@ impl<'s, 'a> Budget<'s, 'a> {
         }
     }
 
-    /// The rounding of long sums. A move of two ulps in each term leaves most roundings of their
-    /// running total as they are. One of √n ulps draws them anew (Higham and Mary's probabilistic
-    /// bound), and the gap then changes by that noise, whereas the gap of a fault stays.
-    pub fn summation(&mut self, rng: &mut Rng) {
-        /// The other terms cover sums up to this length, and half precision is summed in f32.
-        const SHORT: usize = 32;
-        let inputs = &self.request.inputs;
-        let sizes = inputs.iter().flat_map(|it| it.array.shape());
-        let Some(&length) = sizes
-            .max()
-            .filter(|it| **it > SHORT && !self.format.is_half())
-        else {
+    /// Roundings that a move of two ulps leaves as they are. Those of a running total of n terms take
+    /// √n ulps to be drawn anew (Higham and Mary's probabilistic bound). A saturated sigmoid, whose
+    /// rounding puts its derivative off by a share δ, takes a move of about δ. The gap then changes
+    /// by that noise, whereas the gap of a fault stays. Half precision has no digits to spare for this.
+    pub fn sticky_rounding(&mut self, rng: &mut Rng) {
+        let (inputs, format) = (&self.request.inputs, self.format);
+        let cap = repeatable_noise(format);
+        let standing = self.suspects.iter().filter(|it| it.stands());
+        let shares = standing.map(|it| (it.gap() - it.error) / it.size);
+        let widest = shares.fold(0.0, f64::max);
+        if format.is_half() || widest > cap {
             return;
-        };
-        let (format, growth) = (self.format, (length as f64).sqrt());
-        for round in 0..ROUNDS {
+        }
+        let sizes = inputs.iter().flat_map(|it| it.array.shape());
+        let growth = sizes.max().map_or(1.0, |&it| (it as f64).sqrt());
+        let moves = [growth * format.epsilon(), widest].map(|it| ULPS * it);
+        for round in 0..2 * ROUNDS {
             if self.is_decided(round) {
                 return;
             }
-            let point = rounded_anew(inputs, growth * ULPS * format.epsilon(), is_round, rng);
+            let point = rounded_anew(inputs, moves[round % 2], is_round, rng);
             let sides = self.got(&point).into_iter().zip(self.expected(&point));
             for (it, (got, trusted)) in self.suspects.iter_mut().zip(sides) {
                 let change = distance(got - trusted.value, it.got - it.expected);
-                it.allow((SPREAD * change).min(repeatable_noise(format) * it.size));
+                it.allow((SPREAD * change).min(cap * it.size));
             }
         }
     }

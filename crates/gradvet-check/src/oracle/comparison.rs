@@ -173,7 +173,7 @@ impl<'s, 'a> Pair<'s, 'a> {
         budget.conditioning(|inputs, share| rounded_anew(inputs, share, is_round, rng));
         let other_choices = self.allow_choices(&mut budget, got, rng);
         budget.noise(false, rng);
-        budget.summation(rng);
+        budget.sticky_rounding(rng);
         budget.narrower_rounding(rng);
         if let Some(&suspect) = budget.suspects.iter().find(|it| it.stands()) {
             return Err(suspect);

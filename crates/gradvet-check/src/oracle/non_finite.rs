@@ -35,13 +35,19 @@ pub(crate) fn refute_projection(
             .min_by(|a, b| a.radius().total_cmp(&b.radius()));
         window = best.unwrap_or(window);
     }
-    let entry = (window.slope.abs() + window.error) / largest(of.other().iter().flatten());
+    // In reverse mode a kink or an overflow in any output spoils the gradient, even under a zero cotangent.
+    let everywhere = point.random_weights(rng);
+    let weights = of.mode.pick(&everywhere, of.weights);
+    let (_, of_all) = smoothness_along(&Line::new(point, of.direction, weights), rng);
+    let windows = [window].into_iter().chain(of_all.map(|it| it.best));
+    let steepest = windows
+        .map(|it| it.slope.abs() + it.error)
+        .fold(0.0, f64::max);
+    let entry = steepest / largest(of.other().iter().flatten());
     if entry >= near_overflow(point.format).min(near_overflow(point.demanded)) {
         return Some(Err(Unresolved::Overflow));
     }
-    // In reverse mode a kink in any output spoils the gradient, even under a zero cotangent.
-    let everywhere = point.random_weights(rng);
-    let shape = smoothness(point, of.mode.pick(&everywhere, of.weights), rng);
+    let shape = smoothness(point, weights, rng);
     (shape == Smoothness::Smooth).then_some(Ok(Refutation::new(got, window, false)))
 }
 

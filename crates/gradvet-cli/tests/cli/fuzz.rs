@@ -120,6 +120,8 @@ fn a_step_without_one_right_answer_is_not_drawn() {
     };
     let of = |x: f64| Sample::new().with("input", tensor(DType::F64, &[1], &[x]));
     assert!(is_fair("tanh", of(3.0)) && !is_fair("tanh", of(9.0)));
+    assert!(is_fair("reciprocal", of(0.3)) && !is_fair("reciprocal", of(0.05)));
+    assert!(!is_fair("floor", of(0.3)));
 
     let beside = |other: f64| of(0.3).with("other", tensor(DType::F32, &[1], &[other]));
     assert!(is_fair("mul", beside(0.4)) && !is_fair("mul", beside(0.3)));

@@ -5,6 +5,7 @@ use super::worker::Worker;
 use super::{Workers, in_parallel};
 use crate::fuzz::{Batch, PROGRAMS};
 use crate::{Error, Expectations, Fault, Filter, Outcome, Report, Test};
+use gradvet_catalog::Program;
 use gradvet_check::{Check, DType, Rng, Verdict};
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::mpsc::Sender;
@@ -119,16 +120,29 @@ impl Campaign {
             .flat_map(|&it| self.expectations.named(dtype, it));
         let found = steering.found.iter();
         let found = found.filter(|it| it.dtype == dtype && related.contains(&it.check));
+        let found: BTreeSet<&str> = found.map(|it| &*it.op).collect();
         (start < end).then(|| Batch {
             test: Test::new(PROGRAMS, dtype, check),
             seed: self.seed,
             numbers: start..end,
             avoided: expected
-                .chain(found.map(|it| &*it.op))
+                .chain(culprits(&found))
+                .chain(found.iter().copied())
                 .map(str::to_owned)
                 .collect(),
         })
     }
+}
+
+/// The operators that many of these faults have in common. One that is wrong whenever its operand
+/// is used again would otherwise be found once beside every other operator.
+fn culprits<'n>(names: &BTreeSet<&'n str>) -> impl Iterator<Item = &'n str> {
+    const MANY: usize = 3;
+    let mut counts = BTreeMap::new();
+    for op in names.iter().flat_map(|it| it.split(Program::JOINT)) {
+        *counts.entry(op).or_insert(0) += 1;
+    }
+    counts.into_iter().filter(|it| it.1 >= MANY).map(|it| it.0)
 }
 
 impl Steering {
@@ -137,7 +151,7 @@ impl Steering {
         for fault in findings {
             let own = test_of(fault, test);
             self.found
-                .extend([Test::new(&own.op, own.dtype, test.check), own]);
+                .extend([Test::new(&own.op, test.dtype, test.check), own]);
         }
         let refused = finished.programs.get(&Verdict::Unsupported);
         let refused = refused.filter(|_| finished.programs.len() == 1);
@@ -236,9 +250,11 @@ fn result_of(report: &mut Report, test: Test) -> &mut Outcome {
 /// The test that `fault` is filed under, which a program of `batch` showed.
 fn test_of(fault: &Fault, batch: &Test) -> Test {
     let name = fault.variant.program.as_ref().map(|it| it.name());
+    // Shrinking may have dropped the cast or the transform that led to another dtype.
+    let first = fault.finding.inputs.iter().find(|it| it.differentiable);
     Test::new(
         name.unwrap_or_else(|| batch.op.clone()),
-        batch.dtype,
+        first.map_or(batch.dtype, |it| it.array.dtype()),
         fault.finding.check,
     )
 }

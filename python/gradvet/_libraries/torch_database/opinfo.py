@@ -16,6 +16,9 @@ from gradvet._libraries.outputs import as_list
 from gradvet._libraries.supplying import FREE, Structure
 from gradvet._libraries.torch_database.source import DTYPES, Draw, Source
 from gradvet._libraries.torch_ops import destinations
+from gradvet._random_state import RandomState
+from gradvet.torch._generators import generators
+from gradvet.torch._modes import tensors_in
 
 _SECOND_ORDER = ("TestBwdGradients.test_fn_gradgrad", "TestFwdGradients.test_fn_fwgrad_bwgrad")
 _FACTORISES = ("cholesky", "lu", "svd", "qr", "inverse", "logdet", "pca_", "ormqr", "triangular_")
@@ -103,7 +106,9 @@ class Operator(Source):
             return receiver
 
         def into(*args: Any, **kwargs: Any) -> Any:
+            random = RandomState(generators([], tensors_in(args)))
             result = plain(*args, **kwargs)
+            random.restore()
             out = destinations(as_list(result))
             written = out[0] if isinstance(result, Tensor) else type(result)(out)
             function(*args, **kwargs, out=out[0] if isinstance(result, Tensor) else tuple(out))
