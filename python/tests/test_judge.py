@@ -193,3 +193,8 @@ def test_a_steep_input_magnifies_the_rounding_of_a_saturated_sigmoid(seed):
     x = torch.tensor([0.13709685])
     assert reverse(gate, x, explore=False, seed=seed).ok
     assert reverse(operator(gate, off_in_f32), x, explore=False, seed=seed).findings
+
+
+def test_a_sawtooth_finer_than_an_ulp_is_not_judged():
+    x, period = torch.tensor([6e13], dtype=F64), torch.tensor([-4e-13], dtype=F64)
+    assert reverse(torch.remainder, x, period, explore=False).verdicts["reverse"] == "inconclusive"

@@ -163,3 +163,27 @@ fn invalid_calls_are_accepted() {
         tensor(&[1.], [1, 1, 1, 1]).grid_sample_2d(two_grids, GridSampleOptions::default());
     assert_eq!(sampled.dims(), [1; 4]);
 }
+
+#[test]
+fn intermediates_overflow_far_from_one() {
+    let tiny = || tensor(&[8e-38], [1]);
+    let gradients = [
+        gradient(tiny(), |x| tiny().div(x)),
+        gradient(tiny(), |x| x.atan2(tiny())),
+        gradient(tiny(), |x| tensor(&[9e-38], [1]).fmod(x)),
+        gradient(tiny(), |x| linalg::vector_normalize(x, 3.0, 0, 1e-12)),
+        gradient(tensor(&[-4e20], [1]), activation::gelu_approximate),
+    ];
+    assert!(
+        gradients.iter().all(|it| !it[0].is_finite()),
+        "{gradients:?}"
+    );
+}
+
+#[test]
+fn a_normalized_zero_has_no_gradient() {
+    let got = gradient(tensor(&[0.], [1]), |x| {
+        linalg::vector_normalize(x, 2.0, 0, 1e-12)
+    });
+    wrong(got, &[f32::NAN], &[1e12]);
+}

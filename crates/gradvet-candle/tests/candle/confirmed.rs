@@ -294,7 +294,11 @@ fn intermediates_overflow_far_from_one() -> Result<()> {
     let quotient = gradient(tiny.clone(), |it| tiny.div(it));
     wrong(quotient, &[f64::NEG_INFINITY], &[-1e169]);
     assert!(!gradient(tiny, Tensor::norm)?[0].is_finite());
-    wrong(gradient(single(&[-4e20])?, Tensor::gelu), &[f64::NAN], &[0.]);
+    wrong(
+        gradient(single(&[-4e20])?, Tensor::gelu),
+        &[f64::NAN],
+        &[0.],
+    );
     Ok(())
 }
 

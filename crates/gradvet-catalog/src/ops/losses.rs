@@ -2,7 +2,7 @@
 
 use super::sizes::{LARGER_SECOND, Shape, resized};
 use crate::{Arg, Domain, Draw, Op, args};
-use gradvet_check::{Input, Structure};
+use gradvet_check::{Array, Input, Structure};
 
 const SHAPES: &[Shape] = &[&[], &[4], &[2, 3]];
 pub(super) const CLASSES: usize = 3;
@@ -163,6 +163,11 @@ fn binary_cross_entropy() -> Op {
 
 fn kl_div() -> Op {
     Op::new("kl_div(input, target, *, reduction, log_target)")
+        // Where the two broadcast, either may give the size of the batch.
+        .determined_if(|it| {
+            let shape = |name| it.get(name).map(Array::shape).ok();
+            it.only("reduction", "batchmean").is_err() || shape("input") == shape("target")
+        })
         .calls(|d| {
             let (shape, log_target) = (d.shape(&[&[4], &[2, 3]]), d.flag());
             let target = if log_target {

@@ -134,18 +134,16 @@ fn overwrites_a_copy(program: &Program, at: usize) -> bool {
         && (name == COPY || (VIEWS.contains(&name) && overwrites_a_copy(program, maker)))
 }
 
-/// Whether two operands are one value in two dtypes. What they differ by is rounding, which a
-/// derivative passes straight through.
+/// Whether two operands hold one value, rounded in two ways. What they differ by is rounding, which
+/// a derivative passes straight through.
 fn meets_its_cast(operands: &[Array]) -> bool {
-    let is_cast = |narrow: &Array, wide: &Array| {
-        let rounding = 8.0 * narrow.dtype().epsilon();
-        let (narrow_values, wide_values) = (narrow.values(), wide.values());
-        let is_near = |a: &f64, b: &f64| (a - b).abs() < rounding * b.abs();
-        wide.dtype().is_differentiable()
-            && narrow.dtype().epsilon() > wide.dtype().epsilon()
-            && (narrow_values.iter()).any(|a| wide_values.iter().any(|b| is_near(a, b)))
+    let rounding = 8.0 * DType::F32.epsilon();
+    let is_near = |a: f64, b: f64| a != b && (a - b).abs() < rounding * b.abs();
+    let meet = |first: &Array, second: &Array| {
+        let (first, second) = (first.values(), second.values());
+        first.iter().any(|&a| second.iter().any(|&b| is_near(a, b)))
     };
-    (operands.iter()).any(|narrow| operands.iter().any(|wide| is_cast(narrow, wide)))
+    (1..operands.len()).any(|at| operands[..at].iter().any(|it| meet(it, &operands[at])))
 }
 
 /// Whether each element is flat, or has a slope between the faintest and the steepest.

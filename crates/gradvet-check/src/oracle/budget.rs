@@ -269,7 +269,7 @@ impl<'s, 'a> Budget<'s, 'a> {
     }
 
     /// Roundings that a move of two ulps leaves as they are. Those of a running total of n terms take
-    /// √n ulps to be drawn anew (Higham and Mary's probabilistic bound). A saturated sigmoid, whose
+    /// n ulps to be drawn anew, which moves a term by one of the total. A saturated sigmoid, whose
     /// rounding puts its derivative off by a share δ, takes a move of about δ. The gap then changes
     /// by that noise, whereas the gap of a fault stays. Half precision has no digits to spare for this.
     pub fn sticky_rounding(&mut self, rng: &mut Rng) {
@@ -282,8 +282,8 @@ impl<'s, 'a> Budget<'s, 'a> {
             return;
         }
         let sizes = inputs.iter().flat_map(|it| it.array.shape());
-        let growth = sizes.max().map_or(1.0, |&it| (it as f64).sqrt());
-        let moves = [growth * format.epsilon(), widest].map(|it| ULPS * it);
+        let length = sizes.max().map_or(1.0, |&it| it as f64);
+        let moves = [length * format.epsilon(), widest].map(|it| ULPS * it.min(cap));
         for round in 0..2 * ROUNDS {
             if self.is_decided(round) {
                 return;

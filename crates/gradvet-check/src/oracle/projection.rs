@@ -120,8 +120,10 @@ impl Gap<'_, '_> {
         let rises = slope.first.rise;
         let outruns = 0.0 < rises && rises < (got * point.value_format.epsilon() * line.unit).abs();
         let is_lost = is_far && (got == 0.0 || is_level);
-        // Values that scatter by this share of themselves are a sawtooth or a wave.
-        let is_wave = 16.0 * window.scatter > line.least_terms().max(window.rise);
+        // Values that scatter by this share of themselves are a sawtooth or a wave. Tiny ones may be
+        // the rounding of larger terms, unless the slope would cross them all within an ulp.
+        let height = [line.least_terms(), line.height][usize::from(outruns)];
+        let is_wave = 16.0 * window.scatter > height.max(window.rise);
         // Level values may be one step of a staircase, which the slope is too small to leave.
         let step = 2.0 * line.epsilon() * line.least_terms();
         let is_one_step = is_level && got.abs() * window.width <= step;

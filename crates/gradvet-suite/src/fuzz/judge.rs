@@ -5,8 +5,8 @@ use crate::checks::{Attempt, Watch, Watched};
 use crate::{Case, Error, Fault, Outcome, Suite};
 use gradvet_catalog::{Operand, Program, Step, Validator};
 use gradvet_check::{
-    Array, Audience, CallError, Check, CheckResult, Checker, Claim, Finding, Options, Verdict,
-    catch_panic,
+    Array, Audience, CallError, Check, CheckResult, Checker, Claim, DType, Finding, Options,
+    Verdict, catch_panic,
 };
 
 pub(crate) struct Judge<'a> {
@@ -42,7 +42,10 @@ impl<'a> Judge<'a> {
             .function(&alone)
             .and_then(|it| it.outputs(&[], operands));
         let alike = |(a, b): (&Array, &Array)| {
-            a.shape() == b.shape() && (a.dtype() == b.dtype() || !b.dtype().is_differentiable())
+            a.shape() == b.shape()
+                && (a.dtype() == b.dtype() || !b.dtype().is_differentiable())
+                // A step that works in f32 would spoil the digits of the steps in f64 around it.
+                && (fits_f32(b) || !fits_f32(a) || !b.dtype().is_differentiable())
         };
         outputs.is_ok_and(|outputs| outputs.iter().zip(expected).all(alike))
     }
@@ -159,6 +162,10 @@ impl<'a> Judge<'a> {
             }
         }
     }
+}
+
+fn fits_f32(array: &Array) -> bool {
+    array.values().iter().all(|&x| DType::F32.round(x) == x)
 }
 
 /// The plain call of `step` on `operands`, as a program with so many `outputs`.
