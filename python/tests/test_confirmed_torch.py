@@ -5,6 +5,7 @@ fault comes off the list.
 """
 
 import math
+import signal
 from functools import partial
 
 import mpmath as mp
@@ -281,6 +282,18 @@ WRONG = {
     "sinc of a huge number": (lambda: t(8e307).sinc(), NAN, 0),
     "zeta of a huge number": (lambda: torch.special.zeta(t(1.6e16), 1.5), NAN, 0),
     "igamma of huge numbers": (lambda: torch.igamma(t(8e307), t(5e154)), NAN, 0),
+    # Every slope from 2 to 6 is valid.
+    "quantile in q": (lambda: nth(1, t([1.5, 0.5, -2.5]).quantile, t(0.5)), 0, 2),
+    "log_ndtr in its tail": (lambda: nth(1, torch.special.log_ndtr, t(-4967, f32)), 1189, 4967),
+    "erfcx in its tail": (lambda: nth(1, torch.special.erfcx, t(1.7e11)) * 1e23, 0, -1.952),
+    "batch_norm of a huge number": (
+        lambda: backward(
+            lambda w: F.batch_norm(t([[4e24], [0]], f32), None, None, w, training=True)[0],
+            t([1], f32),
+        ),
+        0,
+        1,
+    ),
     "igamma of a NaN": (lambda: torch.igamma(t(INF), t(NAN)), 0, NAN),
     "cumsum into integers": (
         lambda: torch.cumsum(t([0.5, 0.5]), 0, out=t([0, 0], torch.long))[1],
@@ -484,3 +497,36 @@ def test_sums_that_are_kept_in_bf16():
     indices, rows = torch.zeros(1000, dtype=torch.long), t([[1, -1]] * 1000, bf16)
     assert backward(partial(F.embedding, indices), t([[1]], bf16)).item() == 256
     assert backward(partial(F.layer_norm, rows, (2,), t([1, 1], bf16)), t([0, 0], bf16))[0] == 256
+
+
+# Each has a gradient well within the range of f32.
+OVERFLOWS = {
+    "atan2": (lambda x: x.atan2(t(2e-21, f32)), 1e-21),
+    "cholesky_inverse": (torch.cholesky_inverse, [[6.6e-12]]),
+    "cholesky_solve": (t([[1]], f32).cholesky_solve, [[5.6e-12]]),
+    "svd": (lambda x: linalg.svd(x)[0], [[6e20, -7e20], [7e20, -3e20]]),
+    "vector_norm": (partial(linalg.vector_norm, ord=-1), [1e-37]),
+    "normalize": (partial(F.normalize, p=3, dim=0), [1e21, 2e21]),
+    "std": (torch.std, [-1.7e38, -1.7e38, -1.7e38, 1e38]),
+}
+
+
+@pytest.mark.parametrize("name", OVERFLOWS)
+def test_an_intermediate_overflows_in_f32(name):
+    f, x = OVERFLOWS[name]
+    assert not backward(f, t(x, f32)).isfinite().all()
+
+
+ENDLESS_SERIES = """
+import signal, torch
+
+print(torch.polygamma(2, torch.tensor(-1000.25).double()).item(), flush=True)
+signal.alarm(2)
+torch.polygamma(2, torch.tensor(-3e11 - 0.25, dtype=torch.float64))
+"""
+
+
+def test_polygamma_takes_a_step_for_each_unit_below_zero(python):
+    result = python("-c", ENDLESS_SERIES)
+    assert float(result.stdout) == pytest.approx(float(mp.psi(2, -1000.25)), 1e-3)
+    assert result.returncode == -signal.SIGALRM
