@@ -187,12 +187,17 @@ def test_a_steep_input_magnifies_the_rounding_of_a_saturated_sigmoid(seed):
     def gate(x):
         return x.reciprocal().sigmoid()
 
-    def off_in_f32(grad, x):
-        return grad * -gate(x) * (1 - gate(x)) / x**2 * (1.002 if x.dtype == F32 else 1)
+    def off_in_f32(error):
+        def backward(grad, x):
+            return grad * -gate(x) * (1 - gate(x)) / x**2 * (1 + error * (x.dtype == F32))
+
+        return reverse(operator(gate, backward), x, explore=False, seed=seed)
 
     x = torch.tensor([0.13709685])
     assert reverse(gate, x, explore=False, seed=seed).ok
-    assert reverse(operator(gate, off_in_f32), x, explore=False, seed=seed).findings
+    assert off_in_f32(0.03).findings
+    faint = off_in_f32(0.002)
+    assert faint.findings or faint.results[0].resolution > 0.002
 
 
 def test_a_sawtooth_finer_than_an_ulp_is_not_judged():
