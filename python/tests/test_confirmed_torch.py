@@ -25,6 +25,7 @@ pytestmark = pinned_torch
 aten = torch.ops.aten
 f32, f16, bf16, c128 = torch.float32, torch.float16, torch.bfloat16, torch.complex128
 INF, NAN = math.inf, math.nan
+YES = torch.tensor([True])
 
 
 def t(values, dtype=torch.float64):
@@ -47,6 +48,18 @@ def nth(order, f, x):
 
 def tangent(f, x, along=None):
     return jvp(f, (x,), (torch.ones_like(x) if along is None else along,))[1]
+
+
+def compiled_pseudoinverse():
+    """Its product with the matrix should be the identity."""
+    tall = t([[1j, 0], [0, 1], [1, 1j]], c128)
+    return (torch.compile(torch.linalg.pinv, backend="aot_eager")(tall) @ tall)[1, 1].real
+
+
+def batched_second_derivative(f, x):
+    cotangent = t([1]).requires_grad_()
+    gradient = backward(f, x, cotangent, create_graph=True)
+    return torch.autograd.grad(gradient, cotangent, t([1, 2]), is_grads_batched=True)
 
 
 def dual(f, x):
@@ -294,6 +307,9 @@ WRONG = {
         0,
         1,
     ),
+    "pow of a negative base": (lambda: jacrev(jacfwd(lambda x: x ** t(3)))(t(-1)), NAN, -6),
+    "roll of scalars under vmap": (lambda: vmap(lambda x: x.roll(1))(t([1, 2]))[0], 2, 1),
+    "complex pinv under aot_eager": (compiled_pseudoinverse, -1, 1),
     "igamma of a NaN": (lambda: torch.igamma(t(INF), t(NAN)), 0, NAN),
     "cumsum into integers": (
         lambda: torch.cumsum(t([0.5, 0.5]), 0, out=t([0, 0], torch.long))[1],
@@ -367,6 +383,31 @@ EYE = torch.eye(2, dtype=torch.float64)
 
 # name: (a valid call, its error)
 RAISES = {
+    "matrix_exp of transposed batch axes": (
+        lambda: torch.ones(2, 2, 2, 2).transpose(0, 1).matrix_exp(),
+        "view size",
+    ),
+    "where": (lambda: backward(lambda x: x.where(YES, t([1j], c128)).real, t([1])), "is_complex"),
+    "masked_fill": (
+        lambda: backward(lambda x: t([1j], c128).masked_fill(YES, x).real, t(1)),
+        "is_complex",
+    ),
+    "masked_fill in forward mode": (
+        lambda: tangent(lambda x: t([1]).masked_fill(YES, x), t(2, c128), t(1j, c128)),
+        "without overflow",
+    ),
+    "hypot_": (lambda: backward(vmap(lambda x: (-x).hypot_(x)), t([1, 2])), INPLACE),
+    "cumprod_": (lambda: backward(vmap(lambda x: (-x).cumprod_(0)), t([[1], [2]])), INPLACE),
+    "ldexp_": (
+        lambda: backward(vmap(lambda x: (-x).ldexp_(t(1, torch.long))), t([[1], [2]])),
+        INPLACE,
+    ),
+    "flip": (lambda: vmap(lambda x: x.flip(-1))(t([1, 2])), "out of range"),
+    "squeeze": (lambda: vmap(lambda x: x.squeeze(-1))(t([1, 2])), "out of range"),
+    "unfold": (
+        lambda: batched_second_derivative(lambda x: x.unfold(0, 1, 3), t(1)),
+        "out of range",
+    ),
     "softmax": (lambda: reverse_over_forward(lambda x: x.softmax(0), t([1])), INPLACE),
     "log_softmax": (lambda: reverse_over_forward(lambda x: x.log_softmax(0), t([1])), INPLACE),
     "logsumexp": (lambda: reverse_over_forward(lambda x: x.logsumexp(0), t([1])), INPLACE),

@@ -58,7 +58,9 @@ def test_a_keras_model(training):
     before = [np.array(it) for it in model.variables]
     gradvet.assert_model(model, batch(5, 4), **options)
     np.testing.assert_equal([np.array(it) for it in model.variables], before)
-    gradvet.assert_gradients(model, batch(5, 4), checks=["reverse"], explore=False, **options)
+    gradvet.assert_gradients(
+        model, batch(5, 4), checks=["value", "reverse"], explore=False, **options
+    )
     assert gradvet.check_model(network(zoo.cube("factor")), batch(5, 4), **options).findings
 
 

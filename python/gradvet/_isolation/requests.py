@@ -2,12 +2,13 @@
 
 import json
 import math
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from gradvet._arrays import from_numpy, is_differentiable
+from gradvet._function import Function
 from gradvet._native import Array
 
 
@@ -18,6 +19,32 @@ class Request(NamedTuple):
     """0 for the function under check, and 1 for its reference."""
     transforms: str
     inputs: list[Array]
+
+
+Outputs = tuple[list[Array], list[str]]
+
+
+class _Relayed:
+    def __init__(self, function: Function, call: Callable[[str, list[Array]], Outputs]) -> None:
+        self._function, self.call = function, call
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(self._function, name)
+
+
+def relayed(subject: Any, send: Callable[[Request], Outputs]) -> tuple[Function, Function | None]:
+    """`subject` and its reference, with their calls made by `send`."""
+
+    def relay(index: int, function: Function) -> Function:
+        return cast(Function, _Relayed(function, lambda *call: send(Request(index, *call))))
+
+    return relay(0, subject), subject.reference and relay(1, subject.reference)
+
+
+def respond(subject: Any, request: Request) -> Outputs:
+    """Makes the call in this process."""
+    function: Function = (subject, subject.reference)[request.function]
+    return function.call(request.transforms, request.inputs)
 
 
 def plain_request(subject: Any, function: int = 0) -> Request:

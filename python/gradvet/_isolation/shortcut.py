@@ -10,16 +10,23 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 from gradvet import _last_words, _native
 from gradvet._call import Call
 from gradvet._driver import Driver
 from gradvet._function import Function
 from gradvet._isolation import forked, whole
-from gradvet._isolation.requests import Request, given_requests, plain_request
+from gradvet._isolation.requests import (
+    Outputs,
+    Request,
+    given_requests,
+    plain_request,
+    relayed,
+    respond,
+)
 from gradvet._isolation.service import ERRORS, learned
-from gradvet._native import Array, Crashed
+from gradvet._native import Crashed
 
 Show = Callable[[str, int], None]
 Ended = tuple[dict[str, Any], KeyboardInterrupt | None]
@@ -46,7 +53,7 @@ def run(
     """What `judge` gives, unless the function needs a worker."""
     began = time.monotonic()
     try:
-        outputs, _ = subject.call(*plain_request(subject)[1:])
+        outputs, _ = respond(subject, plain_request(subject))
     except ERRORS:
         return None
     if time.monotonic() - began > _COSTLY:
@@ -84,14 +91,20 @@ def _in_child(
     from gradvet._isolation.effects import Effects
 
     known, changed = set(sys.modules), Effects(watched).changed
-    function, trusted = (
-        it and cast(Function, _WithoutEffects(it, changed)) for it in (subject, subject.reference)
-    )
+
+    def without_effects(request: Request) -> Outputs:
+        try:
+            return respond(subject, request)
+        finally:
+            # The parent must see an effect, so the check starts again with a worker.
+            if changed():
+                os._exit(1)
+
     with _telling(tell) as show:
         # What fails at the given input may only lack the parent's threads.
         for request in rehearsals:
-            (function, trusted)[request.function].call(*request[1:])
-        fields, interrupt = judge(function, trusted, show, descriptor)
+            without_effects(request)
+        fields, interrupt = judge(*relayed(subject, without_effects), show, descriptor)
     imported = [name for name in [*sys.modules] if name not in known]
     return _Result(fields["stored"].json(), interrupt, learned(subject), imported)
 
@@ -118,20 +131,3 @@ def _telling(tell: Show) -> Iterator[Show]:
     finally:
         done.set()
         heart.join()
-
-
-class _WithoutEffects:
-    """A function that ends the process once it has had an effect, which the parent must see."""
-
-    def __init__(self, function: Function, changed: Callable[[], bool]) -> None:
-        self._function, self._changed = function, changed
-
-    def call(self, transforms: str, inputs: list[Array]) -> tuple[list[Array], list[str]]:
-        try:
-            return self._function.call(transforms, inputs)
-        finally:
-            if self._changed():
-                os._exit(1)
-
-    def __getattr__(self, name: str) -> object:
-        return getattr(self._function, name)

@@ -8,7 +8,7 @@ import os
 import sys
 import time
 from collections.abc import Callable, Sequence
-from typing import Any, cast
+from typing import Any
 
 from gradvet import _last_words, _native
 from gradvet._call import Call
@@ -16,13 +16,18 @@ from gradvet._driver import Driver
 from gradvet._function import Function, Options, Skipped, compiles, parse_stack
 from gradvet._isolation import forked, shortcut
 from gradvet._isolation.patience import Patience
-from gradvet._isolation.requests import Request, given_requests, plain_request
+from gradvet._isolation.requests import (
+    Outputs,
+    Request,
+    given_requests,
+    plain_request,
+    relayed,
+    respond,
+)
 from gradvet._isolation.service import ERRORS, Answer
 from gradvet._isolation.spawned import Parcel
 from gradvet._isolation.worker import Hung, Worker
 from gradvet._native import Array, Crashed, Halt, Raised, Unsupported
-
-Outputs = tuple[list[Array], list[str]]
 
 # A child gets this long, and twice what this process took, to show that it can run the function.
 _REHEARSAL_SECONDS = 2.0
@@ -68,8 +73,7 @@ class Supervisor:
         self._subject = subject
         self._functions: list[Function] = [subject, subject.reference]
         try:
-            trusted = subject.reference and self._guarded(1)
-            return judge(self._guarded(0), trusted, show, _last_words.descriptor())
+            return judge(*relayed(subject, self.call), show, _last_words.descriptor())
         finally:
             self._stop()
 
@@ -92,11 +96,8 @@ class Supervisor:
                 raise Unsupported(reason) from None
             raise
 
-    def _guarded(self, index: int) -> Function:
-        return cast(Function, _Guarded(self, index, self._functions[index]))
-
     def _here(self, request: Request) -> Outputs:
-        return self._functions[request.function].call(request.transforms, request.inputs)
+        return respond(self._subject, request)
 
     def _there(self, request: Request) -> Outputs:
         assert self._patience is not None
@@ -186,7 +187,8 @@ class Supervisor:
                 return
         # The gap may be rounding, which is for the checker to say.
         subject, options = self._subject, Options(explore=False)
-        result = _native.compare(self._guarded(0), subject.inputs, options, subject, "value")
+        isolated, _ = relayed(subject, self.call)
+        result = _native.compare(isolated, subject.inputs, options, subject, "value")
         if json.loads(result)["verdict"] in ("fail", "error"):
             reason = (
                 "the isolated copy that was judged gives other results; the function may depend "
@@ -203,19 +205,6 @@ class Supervisor:
         if stacked or self._functions[request.function].refusal(RuntimeError(crash), stack):
             return f"the library cannot batch this function: {crash}"
         return None
-
-
-class _Guarded:
-    """A function whose calls go through a supervisor."""
-
-    def __init__(self, supervisor: Supervisor, index: int, function: Function) -> None:
-        self._supervisor, self._index, self._function = supervisor, index, function
-
-    def call(self, transforms: str, inputs: list[Array]) -> Outputs:
-        return self._supervisor.call(Request(self._index, transforms, inputs))
-
-    def __getattr__(self, name: str) -> object:
-        return getattr(self._function, name)
 
 
 def _worth_a_fork(options: Options) -> bool:

@@ -18,8 +18,6 @@ NAMES = {dtype: name for name, dtype in DTYPES.items()}
 # that is not aligned. Offsets there are multiples of this many elements.
 _ALIGNED = 64
 
-_CPU = torch.device("cpu")
-
 
 def is_inexact(tensor: Tensor) -> bool:
     """Whether `tensor` is floating or complex."""
@@ -33,9 +31,7 @@ def to_tensor(array: Array, device: torch.device) -> Tensor:
         raise Unsupported(f"MPS has no {array.dtype}")
     values = elements(array) if view else elements(array).reshape(array.shape)
     # The values come in f64, so they are narrowed before they reach a device that lacks it.
-    memory = torch.tensor(values, dtype=dtype, device=_CPU)
-    if device != _CPU:
-        memory = memory.to(device)
+    memory = torch.tensor(values, dtype=dtype, device="cpu").to(device)
     if view is None:
         return memory
     strides, offset = view
