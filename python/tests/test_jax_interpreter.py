@@ -7,7 +7,7 @@ import pytest
 from jax import lax
 
 from gradvet._jax.host_limits import is_divisible, knows_parameters
-from gradvet._jax.stepwise import Stepwise
+from gradvet._jax.stepwise import InXla, Stepwise
 from jax_checks import needs_refs
 
 
@@ -21,17 +21,23 @@ from jax_checks import needs_refs
         lambda x: jax.lax.pad(jnp.concatenate(jnp.split(x, [1], 1)[::-1], 1), 1.0, [(1, 0, 2)] * 2),
         lambda x: jax.nn.softmax(jnp.where(x > 0, x, -x * x) / jnp.arange(1, 4)).T,
         lambda x: jax.lax.cumsum(x, 1, reverse=True).min(0) + jnp.maximum(x, 0).cumsum(0),
+        lambda x: lax.cumprod(x, 0, reverse=True) * (x > 0).astype("int8").sum(0, dtype="int32"),
         lambda x: jax.scipy.special.erf(x) * (x > 0).any(1) + jnp.tanh(x) * (x > -1).all(),
+        lambda x: lax.pad(x, 2.0, [(-1, 2, 1), (1, -2, 0)]) * lax.reshape(x, (9,), (1, 0))[:2],
+        lambda x: jnp.tile(jnp.sqrt(x * x + 1) ** -3 + x**6 * jnp.floor(x), (2, 1, 3)),
+        lambda x: lax.reduce_window(
+            x, 0.0, lax.add, (2, 2), (1, 2), [(1, 0), (2, 1)], (2, 1), (1, 2)
+        ),
     ],
 )
-@pytest.mark.parametrize("plain", [True, False])
-def test_a_program_gives_the_same_a_primitive_at_a_time(fn, plain):
+@pytest.mark.parametrize("in_xla", InXla)
+def test_a_program_gives_the_same_a_primitive_at_a_time(fn, in_xla):
     x = np.random.randn(3, 3).astype("float32")
 
     def both(x):
         return fn(x), jax.grad(lambda x: jnp.sin(fn(x)).sum())(x)
 
-    stepwise = Stepwise(jax.make_jaxpr(both)(x), plain)([x])
+    stepwise = Stepwise(jax.make_jaxpr(both)(x), in_xla)([x])
     for got, expected in zip(stepwise, jax.jit(both)(x), strict=True):
         assert got.dtype == expected.dtype
         np.testing.assert_allclose(got, expected, rtol=1e-4, atol=1e-5)
@@ -63,13 +69,42 @@ def test_indexing_on_the_host_gives_what_xla_gives(place, dtype, mode):
         shared = jax.vmap(read_and_write, (0, None))(x, i[0])
         return jax.tree.leaves([read_and_write(x[0], i[0]), mapped, shared])
 
-    stepwise = Stepwise(jax.make_jaxpr(every_way)(x, positions), plain=False)([x, positions])
+    stepwise = Stepwise(jax.make_jaxpr(every_way)(x, positions), InXla.NO_MORE)([x, positions])
     for got, expected in zip(stepwise, jax.jit(every_way)(x, positions), strict=True):
         np.testing.assert_array_equal(got, expected, strict=True)
 
 
+def assert_agrees_with_xla(fn, *xs):
+    def both(*xs):
+        y, pullback = jax.vjp(fn, *xs)
+        return y, *pullback(y)
+
+    stepwise = Stepwise(jax.make_jaxpr(both)(*xs), InXla.NO_MORE)(xs)
+    for got, expected in zip(stepwise, jax.jit(both)(*xs), strict=True):
+        np.testing.assert_allclose(got, expected, rtol=1e-5, atol=1e-5, strict=True)
+
+
+@pytest.mark.parametrize("groups", [(1, 1), (2, 1), (1, 2)])
+@pytest.mark.parametrize("layout", [("NCHW", "OIHW", "NCHW"), ("HNWC", "WIHO", "CWNH")])
+@pytest.mark.parametrize("special", [1, np.inf])
+def test_a_convolution_on_the_host_gives_what_xla_gives(groups, layout, special):
+    sizes = {"N": 4, "C": 6, "O": 2, "I": 6 // groups[0], "H": 3, "W": 2}
+    x, w = (np.random.randint(-3, 4, [sizes[it] for it in of]).astype("f") for of in layout[:2])
+    w.flat[0] = special
+    steps = (2, 1), [(-1, 3), (2, 1)], (2, 3), (1, 2)
+    assert_agrees_with_xla(lambda *xs: lax.conv_general_dilated(*xs, *steps, layout, *groups), x, w)
+
+
+@pytest.mark.parametrize("flags", [0b00000, 0b10110, 0b01101, 0b11011])
+def test_a_triangular_solve_on_the_host_gives_what_xla_gives(flags):
+    names = ["left_side", "lower", "transpose_a", "conjugate_a", "unit_diagonal"]
+    options = {name: bool(flags >> bit & 1) for bit, name in enumerate(names)}
+    a, b = (np.random.rand(2, 2, 3, 3, 2) @ [0.5, 0.5j] + np.eye(3)).astype("complex64")
+    assert_agrees_with_xla(lambda a, b: lax.linalg.triangular_solve(a, b, **options), a, b)
+
+
 def assert_same_bits(fn, *xs):
-    (got,) = Stepwise(jax.make_jaxpr(fn)(*xs), plain=False)(xs)
+    (got,) = Stepwise(jax.make_jaxpr(fn)(*xs), InXla.NO_MORE)(xs)
     assert list(map(repr, got.tolist())) == list(map(repr, np.asarray(jax.jit(fn)(*xs)).tolist()))
 
 

@@ -16,7 +16,8 @@ from gradvet._flat import Flat, apply
 from gradvet._function import Compiler, Function, Stack, compiles, first_sentence
 from gradvet._jax.adapter import JAX
 from gradvet._jax.host_limits import is_divisible
-from gradvet._jax.stepwise import QUICK_COMPILE, OutOfBounds, Stepwise
+from gradvet._jax.stepwise import InXla, Stepwise
+from gradvet._jax.xla_primitives import QUICK_COMPILE, OutOfBounds
 from gradvet._native import Array, Unsupported
 
 JIT = Compiler(["jit"], takes_gradients=True)
@@ -114,6 +115,10 @@ class JaxFunction(Function):
         """A call that is like the user's is left wholly to JAX."""
         return Likeness.NONE
 
+    def in_xla(self, stack: Stack, values: Sequence[Any]) -> InXla:
+        """XLA's share of a call that runs a primitive at a time."""
+        return InXla.NO_MORE
+
     def evaluate(self, stack: Stack, inputs: list[Array]) -> tuple[list[Array], list[str]]:
         values = list(map(to_host, inputs))
         placed = jax.default_device(self._device) if self._device else contextlib.nullcontext()
@@ -160,14 +165,14 @@ class JaxFunction(Function):
         if likeness is Likeness.TYPES or not small:
             return self._compiled(f, values, None)
         whole = functools.cache(lambda: self._compiled(f, values, QUICK_COMPILE))
-        plain = all(transform.kind == "tracked" for transform in stack)
-        bounded = plain and self.bounded
+        bounded = self.bounded and is_plain(stack)
         if likeness is Likeness.SHAPES and not bounded:
             return whole()
         traced = jax.make_jaxpr(lambda xs: f(xs))(self.place(values))
         if not is_divisible(traced):
             return whole()
-        stepwise = functools.cache(lambda: Stepwise(traced, plain, bounded))
+        in_xla = InXla.ARITHMETIC if bounded else self.in_xla(stack, values)
+        stepwise = functools.cache(lambda: Stepwise(traced, in_xla, bounded))
 
         def program(xs: list[Any]) -> Sequence[Any]:
             try:
@@ -192,6 +197,11 @@ class JaxFunction(Function):
         if isinstance(error, NotImplementedError) or _LACKING.search(str(error)):
             return first_sentence(error)
         return None
+
+
+def is_plain(stack: Stack) -> bool:
+    """Whether `stack` asks for the function's own values."""
+    return all(transform.kind == "tracked" for transform in stack)
 
 
 def needs_values(error: Exception) -> bool:

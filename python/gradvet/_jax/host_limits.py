@@ -1,13 +1,13 @@
 """What NumPy cannot compute as XLA does. All of it goes back to JAX."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import functools
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-
-from gradvet._jax.host_primitives import Kernel
 
 _INDEXING = "dimension_numbers indices_are_sorted unique_indices mode"
 
@@ -18,14 +18,22 @@ _PARAMETERS = {
     "concatenate": "dimension",
     "cond": "branches branches_platforms",
     "conj": "input_dtype",
+    "conv_general_dilated": (
+        "window_strides padding lhs_dilation rhs_dilation dimension_numbers feature_group_count "
+        "batch_group_count preferred_element_type"
+    ),
     "convert_element_type": "new_dtype weak_type",
+    "cumprod": "axis reverse",
     "cumsum": "axis reverse",
     "custom_linear_solve": "const_lengths jaxprs",
     "dot_general": "dimension_numbers preferred_element_type",
     "gather": f"{_INDEXING} slice_sizes fill_value",
+    "integer_pow": "y",
     "iota": "dtype shape dimension",
     "pad": "padding_config",
-    "reshape": "new_sizes",
+    "platform_index": "platforms",
+    "reduce_window_sum": "window_dimensions window_strides padding base_dilation window_dilation",
+    "reshape": "new_sizes dimensions",
     "rev": "dimensions",
     "scan": "jaxpr length reverse unroll num_consts num_carry linear _split_transpose ft_in ft_out",
     "scatter": f"{_INDEXING} update_consts",
@@ -33,11 +41,16 @@ _PARAMETERS = {
     "slice": "start_indices limit_indices strides",
     "split": "sizes axis",
     "squeeze": "dimensions",
+    "tile": "reps",
     "transpose": "permutation",
+    "triangular_solve": "left_side lower transpose_a conjugate_a unit_diagonal",
     **{f"reduce_{how}": "axes" for how in ("sum", "max", "min", "and", "or")},
 }
 
 _EXTREMA = ("max", "min", "reduce_max", "reduce_min")
+
+# Whether these meet 0 × ∞ depends on the products that they skip, or on their order.
+_PRODUCTS = ("conv_general_dilated", "triangular_solve", "cumprod")
 
 
 def programs(closed: Any) -> Iterator[Any]:
@@ -82,36 +95,53 @@ def _is_full_on_cpu(precision: Any) -> bool:
     )
 
 
-def guarded(
-    name: str, avals: Sequence[Any], on_host: Kernel, in_xla: Callable[[], Kernel]
-) -> Kernel:
-    """`on_host`, except at the values where it differs from XLA by more than the order of a sum.
+class Limits:
+    """The values at which kernels on the host differ from XLA's by more than the order of a sum."""
 
-    `avals` are the types of the arguments and then of the result.
-    """
-    tests = [(index, test) for index, aval in enumerate(avals) for test in _tests(name, aval.dtype)]
+    def __init__(self, uses: Iterable[tuple[str, int, Any]]) -> None:
+        """Each use is a primitive's name, the slot of an argument or a result, and its dtype."""
+        slots = defaultdict(set)
+        for name, slot, dtype in uses:
+            for test in _tests(name, dtype):
+                slots[test, dtype].add(slot)
+        self._tests = [(test, sorted(found)) for (test, _), found in slots.items()]
 
-    def kernel(*xs: Any) -> Any:
-        values = (*xs, on_host(*xs))
-        differs = any(test(values[index]) for index, test in tests)
-        return in_xla()(*xs) if differs else values[-1]
+    def are_exceeded(self, values: Sequence[Any]) -> bool:
+        """Whether the slots hold such a value. They are tested in one go."""
+        return any(
+            test(np.concatenate([values[slot] for slot in slots], axis=None))
+            for test, slots in self._tests
+        )
 
-    return kernel if tests else on_host
 
-
+@functools.cache
 def _tests(name: str, dtype: Any) -> list[Callable[[Any], Any]]:
     if not jnp.issubdtype(dtype, jnp.inexact) or name == "select_n":
         return []
-    # XLA flushes subnormal numbers to zero. It computes f16 in f32, where they are normal.
-    least = jnp.finfo(np.float32 if dtype == np.float16 else dtype).minexp  # type: ignore[no-untyped-call]
-
-    def subnormal(x: Any) -> Any:
-        return np.frexp(x)[1].min(initial=0) <= least
-
     if dtype.kind == "c":
         # Where a complex product overflows, the formula decides between infinity and NaN.
-        return [lambda z: subnormal(z.real) or subnormal(z.imag) or not np.isfinite(z).all()]
-    if name in _EXTREMA:
-        # XLA puts −0 below 0, and NumPy takes whichever comes last.
-        return [subnormal, lambda x: np.signbit(x[x == 0]).any()]
-    return [subnormal]
+        return [_has_subnormal_part, _has_non_finite]
+    # XLA computes f16 in f32, where its subnormal numbers are normal.
+    tests = [_has_subnormal] * (dtype != np.float16)
+    return (
+        tests + [_has_negative_zero] * (name in _EXTREMA) + [_has_non_finite] * (name in _PRODUCTS)
+    )
+
+
+def _has_subnormal(x: Any) -> Any:
+    """XLA flushes these to zero. bf16 has the range of f32."""
+    least = np.finfo(np.float64 if x.itemsize == 8 else np.float32).tiny
+    return x[np.abs(x) < least].any()
+
+
+def _has_subnormal_part(z: Any) -> Any:
+    return _has_subnormal(z.view(z.real.dtype))
+
+
+def _has_non_finite(x: Any) -> Any:
+    return not np.isfinite(x).all()
+
+
+def _has_negative_zero(x: Any) -> Any:
+    """XLA puts −0 below 0, and NumPy takes whichever comes last."""
+    return np.signbit(x[x == 0]).any()

@@ -1,11 +1,13 @@
 """The primitives of JAX whose results leave an implementation no choice but its rounding."""
 
 import functools
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
+from scipy.linalg import get_blas_funcs
 
 Kernel = Callable[..., Any]
 
@@ -32,6 +34,8 @@ _EXACT_ON_REALS: dict[str, Kernel] = {
     "ge": np.greater_equal,
     "abs": np.abs,
     "square": np.square,
+    "floor": np.floor,
+    "is_finite": np.isfinite,
     "max": np.maximum,
     "min": np.minimum,
 }
@@ -50,6 +54,13 @@ def movement(name: str, params: Mapping[str, Any], outputs: Sequence[Any]) -> Ke
     match name:
         case "copy" | "stop_gradient":
             return lambda x: x
+        case "reshape" if params["dimensions"] is not None:
+            return lambda x: x.transpose(params["dimensions"]).reshape(shape)
+        case "tile":
+            return lambda x: np.tile(x, params["reps"])
+        case "platform_index":
+            owns = [it is None or "cpu" in it for it in params["platforms"]]
+            return (lambda: np.asarray(owns.index(True), outputs[0].dtype)) if any(owns) else None
         case "reshape" | "squeeze":
             return lambda x: x.reshape(shape)
         case "transpose":
@@ -66,8 +77,8 @@ def movement(name: str, params: Mapping[str, Any], outputs: Sequence[Any]) -> Ke
             return lambda x: x[index]
         case "broadcast_in_dim":
             return functools.partial(_broadcast, shape, params["broadcast_dimensions"])
-        case "pad" if all(min(sides) >= 0 for sides in params["padding_config"]):
-            return functools.partial(_pad, shape, params["padding_config"])
+        case "pad":
+            return _pad(shape, params["padding_config"])
         case "iota":
             axis = params["dimension"]
             counts = _broadcast(shape, [axis], np.arange(shape[axis]).astype(outputs[0].dtype))
@@ -84,11 +95,27 @@ def _broadcast(shape: Sequence[int], kept: Sequence[int], x: Any) -> Any:
     return result
 
 
-def _pad(shape: Sequence[int], padding: Sequence[Sequence[int]], x: Any, fill: Any) -> Any:
-    result = np.full(shape, fill, x.dtype)
-    sides = zip(shape, padding, strict=True)
-    result[tuple(slice(low, size - high, gap + 1) for size, (low, high, gap) in sides)] = x
-    return result
+def _pad(shape: Sequence[int], padding: Sequence[Sequence[int]]) -> Kernel:
+    """Negative padding cuts off, after the gaps are put in."""
+    whole, filled, kept = [], [], []
+    for size, (low, high, gap) in zip(shape, padding, strict=True):
+        whole.append(size + max(-low, 0) + max(-high, 0))
+        filled.append(slice(max(low, 0), whole[-1] - max(high, 0), gap + 1))
+        kept.append(slice(max(-low, 0), max(-low, 0) + size))
+
+    def pad(x: Any, fill: Any) -> Any:
+        result = np.full(whole, fill, x.dtype)
+        result[tuple(filled)] = x
+        return result[tuple(kept)]
+
+    return pad
+
+
+@functools.cache
+def working_dtype(dtype: Any) -> Any:
+    """Sums of halves are accumulated in f32."""
+    is_half = jnp.issubdtype(dtype, jnp.floating) and dtype.itemsize < 4
+    return np.dtype(np.float32) if is_half else dtype
 
 
 def arithmetic(
@@ -99,35 +126,87 @@ def arithmetic(
         return None
     given, wanted = inputs[0].dtype, outputs[0].dtype
     is_complex, is_float = given.kind == "c", jnp.issubdtype(given, jnp.floating)
-    # Sums of halves are accumulated in f32.
-    working = np.dtype(np.float32) if is_float and given.itemsize < 4 else given
+    working = working_dtype(given)
     kernel = _EXACT.get(name) or (None if is_complex else _EXACT_ON_REALS.get(name))
     if kernel is not None and (given.kind != "b" or wanted.kind == "b"):
         return lambda *xs: np.asarray(kernel(*xs), wanted)
     match name:
         case "div" if is_float:
             return lambda a, b: np.asarray(a / b, wanted)
+        case "sqrt" if is_float:
+            return lambda x: np.asarray(np.sqrt(x), wanted)
+        case "integer_pow" if is_float and given == working and params["y"]:
+            return lambda x: np.asarray(_power(x, params["y"]), wanted)
+        case "triangular_solve" if given.char in "fdFD" and outputs[0].size:
+            return _triangular_solve(params, given)
         case "select_n" if given.kind == "b" and len(inputs) == 3:
             return lambda which, no, yes: np.where(which, yes, no)
-        case "convert_element_type" if given.kind == "b" or np.can_cast(given, wanted):
+        case "convert_element_type" if _converts_alike(given, wanted):
             return lambda x: np.asarray(x, wanted)
-        case "reduce_sum" if is_float or is_complex:
-            return lambda x: np.asarray(x.astype(working).sum(tuple(params["axes"])), wanted)
-        case "cumsum" if is_float or is_complex:
-            axis = params["axis"]
+        case "reduce_sum" if given.kind != "b":
+            return lambda x: np.asarray(
+                x.astype(working, copy=False).sum(tuple(params["axes"])), wanted
+            )
+        case "cumsum" | "cumprod" if is_float or is_complex:
+            axis, scan = params["axis"], np.cumsum if name == "cumsum" else np.cumprod
             order = (*[slice(None)] * axis, slice(None, None, -1 if params["reverse"] else 1))
-            return lambda x: np.asarray(x[order].astype(working).cumsum(axis)[order], wanted)
+            return lambda x: np.asarray(scan(x[order], axis, working)[order], wanted)
         case _ if name in _EXACT_REDUCTIONS and inputs[0].size and not is_complex:
             reduce = _EXACT_REDUCTIONS[name].reduce
-            return lambda x: np.asarray(reduce(x.astype(working), tuple(params["axes"])), wanted)
+            return lambda x: np.asarray(
+                reduce(x.astype(working, copy=False), tuple(params["axes"])), wanted
+            )
         case "bitcast_convert_type" if given.itemsize == wanted.itemsize:
             return lambda x: np.asarray(x).view(wanted)
         case "dot_general" if (is_float or is_complex) and given == inputs[1].dtype == wanted:
             left, right, result = _subscripts(inputs, *params["dimension_numbers"])
             return lambda a, b: np.asarray(
-                np.einsum(a.astype(working), left, b.astype(working), right, result), wanted
+                np.einsum(
+                    a.astype(working, copy=False),
+                    left,
+                    b.astype(working, copy=False),
+                    right,
+                    result,
+                ),
+                wanted,
             )
     return None
+
+
+def _converts_alike(given: Any, wanted: Any) -> bool:
+    """Floats become integers, and perhaps halves, in each implementation's own way."""
+    both = given.kind + wanted.kind
+    return (
+        np.can_cast(given, wanted)
+        or both in ("ii", "cc")
+        or (both == "ff" and wanted == "f")
+        or given.kind == "b"
+    )
+
+
+def _power(x: Any, exponent: int) -> Any:
+    """By repeated squaring, which overflows where JAX's own products do."""
+    if exponent < 0:
+        return 1 / _power(x, -exponent)
+    if exponent == 1:
+        return x
+    even = _power(x * x, exponent // 2)
+    return even * x if exponent % 2 else even
+
+
+def _triangular_solve(params: Mapping[str, Any], dtype: Any) -> Kernel:
+    """JAX itself calls this routine of SciPy's on the CPU."""
+    options = {"side": not params["left_side"], "lower": params["lower"]}
+    options |= {"trans_a": params["transpose_a"], "diag": params["unit_diagonal"]}
+    solve = functools.partial(get_blas_funcs("trsm", dtype=dtype), 1, **options)
+
+    def each(a: Any, b: Any) -> Any:
+        a, result = a.conj() if params["conjugate_a"] else a, np.empty_like(b)
+        for at in itertools.product(*map(range, b.shape[:-2])):
+            result[at] = solve(a[at], b[at])
+        return result
+
+    return each
 
 
 def _subscripts(

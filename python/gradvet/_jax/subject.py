@@ -24,7 +24,7 @@ from gradvet._jax.kinds import is_key, is_number, is_ref
 from gradvet._jax.leaves import Leaves
 from gradvet._jax.results import Results
 from gradvet._jax.script import Origin, Side
-from gradvet._jax.stepwise import Stepwise
+from gradvet._jax.stepwise import InXla, Stepwise
 from gradvet._jax.surroundings import Surroundings
 from gradvet._native import Array, Unsupported
 from gradvet._random_state import RandomState, host_sources
@@ -202,7 +202,7 @@ def _indexes_within_bounds(traced: Any, values: Sequence[Any]) -> bool:
     if "gather" not in _text(traced) or not is_divisible(traced):
         return False
     try:
-        Stepwise(traced, plain=True, bounded=True)(values)
+        Stepwise(traced, InXla.ARITHMETIC, bounded=True)(values)
     except Exception:
         return False
     return True

@@ -9,7 +9,8 @@ import jax.numpy as jnp
 from gradvet._arrays import LIBRARY_NAMES
 from gradvet._driver import Driver
 from gradvet._function import Function, Stack
-from gradvet._jax.function import JaxFunction, device_named
+from gradvet._jax.function import JaxFunction, device_named, is_plain
+from gradvet._jax.stepwise import InXla
 from gradvet._libraries import jax_ops
 from gradvet._libraries.calls import Chain, Op
 from gradvet._libraries.conventions import flushed_remainder, require_usual
@@ -38,6 +39,14 @@ class Operator(JaxFunction):
         if not stack:
             require_usual(self._chain, inputs, _CONVENTIONS)
         return super().evaluate(stack, inputs)
+
+    def in_xla(self, stack: Stack, values: Sequence[Any]) -> InXla:
+        """XLA is under audit too. Each derivative of a convolution takes another of its kernels."""
+        if is_plain(stack):
+            return InXla.ARITHMETIC
+        is_gradient = len(stack) <= 2 and all(t.kind == "reverse" and not t.batches for t in stack)
+        is_wide = any(value.dtype == jnp.float64 for value in values)
+        return InXla.CONVOLUTIONS if is_gradient and is_wide else InXla.NO_MORE
 
     def needs_x64(self, inputs: Sequence[Array]) -> bool:
         return True
