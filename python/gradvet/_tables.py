@@ -202,6 +202,10 @@ class Snapshot:
             if not _is_empty(table, held)
         ]
 
+    def is_empty(self) -> bool:
+        """Whether it has no table."""
+        return not self._saved
+
     def restore(self, swap: Mapping[int, Any] | None = None) -> None:
         """Puts everything back, but with the values of `swap` for the objects with those `id`s."""
         for table in itertools.compress(self._empty, self._containers):

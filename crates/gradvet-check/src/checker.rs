@@ -56,7 +56,7 @@ impl<'a> Checker<'a> {
         self
     }
 
-    /// Drops explored and shrunk inputs for which `admit` is false, before the function sees them.
+    /// Drops explored and shrunk inputs, and members of a batch, for which `admit` is false, before the function sees them.
     pub fn admit(mut self, admit: &'a (dyn Fn(&[Array]) -> bool + 'a)) -> Self {
         self.admit = Some(admit);
         self

@@ -68,28 +68,42 @@ class Sample:
         self.args: dict[str, Any] = dict(fields["args"])
         """Each argument in its stored form."""
         self.differentiable: list[bool] = fields["differentiable"]
+        self._fixed = {
+            name: _bound(arg, (), str) for name, arg in self.args.items() if _is_fixed(arg)
+        }
+        self._open = [(name, arg) for name, arg in self.args.items() if name not in self._fixed]
 
     def bind(self, tensors: Sequence[Any], dtype: Callable[[str], Any]) -> dict[str, Any]:
         """Every argument by name, in order, with a library's own tensors and dtypes."""
+        bound = self.args | self._fixed
+        for name, arg in self._open:
+            bound[name] = _bound(arg, tensors, dtype)
+        return bound
 
-        def value(arg: Any) -> Any:
-            if isinstance(arg, str):
-                return ... if arg == "ellipsis" else None
-            ((kind, held),) = arg.items()
-            match kind:
-                case "tensor":
-                    return tensors[held]
-                case "list":
-                    return tuple(map(value, held))
-                case "slice":
-                    return slice(held["start"], held["stop"], held["step"])
-                case "dtype":
-                    return dtype(held)
-                case "float":
-                    return float(held)
-            return held
 
-        return {name: value(arg) for name, arg in self.args.items()}
+def _is_fixed(arg: Any) -> bool:
+    """Whether it holds no tensor and no dtype."""
+    if isinstance(arg, str):
+        return True
+    return not ("tensor" in arg or "dtype" in arg) and all(map(_is_fixed, arg.get("list", ())))
+
+
+def _bound(arg: Any, tensors: Sequence[Any], dtype: Callable[[str], Any]) -> Any:
+    if isinstance(arg, str):
+        return ... if arg == "ellipsis" else None
+    ((kind, held),) = arg.items()
+    match kind:
+        case "tensor":
+            return tensors[held]
+        case "list":
+            return tuple([_bound(it, tensors, dtype) for it in held])
+        case "slice":
+            return slice(held["start"], held["stop"], held["step"])
+        case "dtype":
+            return dtype(held)
+        case "float":
+            return float(held)
+    return held
 
 
 class Step(NamedTuple):

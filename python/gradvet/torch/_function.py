@@ -1,6 +1,6 @@
 """A PyTorch function on flat tensors, as the checker's `Function`."""
 
-import contextlib
+import functools
 import re
 import warnings
 from collections.abc import Callable, Sequence
@@ -25,7 +25,7 @@ class TorchFunction(Function):
         self.flat, self.device = flat, torch.device(device or "cpu")
         self._staged: dict[str, Staged] = {}
         self.manner = Manner()
-        self._transformed: dict[tuple[Stack, Manner], Flat] = {}
+        self._transformed: dict[tuple[Stack, Manner], tuple[str | None, Flat]] = {}
 
     def devices(self, stack: Stack, count: int) -> Sequence[torch.device]:
         """The device of each input of the transformed function."""
@@ -33,11 +33,11 @@ class TorchFunction(Function):
 
     def needs_grad_mode(self, stack: Stack) -> bool:
         """Whether the call runs with gradient tracking."""
-        return compiles(stack) or any(transform.tracks for transform in stack)
+        return _needs_graph(stack)
 
     def evaluate(self, stack: Stack, inputs: list[Array]) -> tuple[list[Array], list[str]]:
         tensors = list(map(to_tensor, inputs, self.devices(stack, len(inputs))))
-        if not any(transform.kind == "vmap" for transform in stack):
+        if not _has_vmap(stack):
             return list(map(to_array, self.run(stack, tensors))), []
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
@@ -47,13 +47,17 @@ class TorchFunction(Function):
 
     def run(self, stack: Stack, tensors: list[torch.Tensor]) -> Sequence[torch.Tensor]:
         """The transformed function, on tensors."""
-        key, (stage, rest) = (stack, self.manner), stage_of(stack)
-        if key not in self._transformed:
+        key = stack, self.manner
+        if (known := self._transformed.get(key)) is None:
+            stage, rest = stage_of(stack)
             flat = self.flat_at(stage) if stage else self.flat
-            self._transformed[key] = transformed(flat, rest, self.manner)
-        scope = self._staged[stage].scope() if stage else contextlib.nullcontext()
-        with torch.set_grad_enabled(self.needs_grad_mode(stack)), scope:
-            return self._transformed[key](tensors)
+            known = self._transformed[key] = stage, transformed(flat, rest, self.manner)
+        stage, flat = known
+        with torch.set_grad_enabled(self.needs_grad_mode(stack)):
+            if not stage:
+                return flat(tensors)
+            with self._staged[stage].scope():
+                return flat(tensors)
 
     def seed_generators(self) -> None:
         """Makes the next random numbers the same as last time."""
@@ -77,3 +81,13 @@ class TorchFunction(Function):
 
     def refusal(self, error: Exception, stack: Stack) -> str | None:
         return refusal(error, stack)
+
+
+@functools.lru_cache(maxsize=4096)
+def _needs_graph(stack: Stack) -> bool:
+    return compiles(stack) or any(transform.tracks for transform in stack)
+
+
+@functools.lru_cache(maxsize=4096)
+def _has_vmap(stack: Stack) -> bool:
+    return any(transform.kind == "vmap" for transform in stack)

@@ -56,6 +56,10 @@ class State:
         self.originals: dict[Tensor, Tensor] = {}
         """The user's tensor for each copy in the latest call."""
 
+    def is_empty(self) -> bool:
+        """Whether `install` has nothing to do."""
+        return not self._constants and self.snapshot.is_empty()
+
     def install(self, stand_ins: Mapping[int, Tensor], widest: torch.dtype | None = None) -> None:
         """Prepares for one call, and for the backward passes that follow it.
 

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from gradvet._call import Call
-from gradvet._function import EAGER, Compiler, Function, Stack, first_sentence
+from gradvet._function import EAGER, Compiler, Function, Stack, compiles, first_sentence
 from gradvet._native import Array, Raised, Unsupported
 from gradvet._random_state import RandomState, host_sources
 from gradvet._warnings import quiet
@@ -30,7 +30,7 @@ from gradvet.torch._refusals import misses_graph
 from gradvet.torch._results import Results
 from gradvet.torch._script_steps import dressed
 from gradvet.torch._session import Autocast, session
-from gradvet.torch._stages import COMPILERS, OWN, stage_of
+from gradvet.torch._stages import COMPILERS, OWN
 from gradvet.torch._state import State, protect_gradient
 from gradvet.torch._survey import Graph, Survey, survey
 from gradvet.torch._tensors import DTYPES
@@ -94,6 +94,8 @@ class Subject(TorchFunction):
         self._held = set(self._identities.values())
         self._state = State(self._holdings, self._identities, set(map(id, self.given.tensors)))
         self._state.protect(self._undo)
+        self._is_bare = self._state.is_empty() and all(map(_is_bare, self.given.tensors))
+        """Whether the function takes plain tensors, and has no state to put back."""
         objects = self._holdings.objects()
         self._generators = generators(objects, self.given.tensors)
         self._random = RandomState([*host_sources(objects), *self._generators])
@@ -190,19 +192,24 @@ class Subject(TorchFunction):
 
     def _result(self, xs: Sequence[Tensor], run: Callable[[Any], Any] | None = None) -> object:
         __tracebackhide__ = True
-        pairs = list(zip(xs, self.given.tensors, strict=False))
-        stand_ins = [dressed(x, type(given), {}, hooks_of(given)) for x, given in pairs]
-        held = {identity: stand_ins[index] for identity, index in self._identities.items()}
-        self._state.install(held, _widest(self._widened([x.dtype for x in xs])))
-        # Only now do the attributes hold this call's tensors.
-        for x, given in zip(stand_ins, self.given.tensors, strict=True):
-            vars(x).update(vars(given))
+        stand_ins = xs if self._is_bare else self._dressed(xs)
         self._random.rewind()
         try:
             with self._autocast.scope(True):
                 return (run or self._call.run)(self.given.arguments.rebuild(stand_ins))
         finally:
             torch.set_anomaly_enabled(False)
+
+    def _dressed(self, xs: Sequence[Tensor]) -> list[Tensor]:
+        """`xs` as the user's tensors, and in their places in modules and objects."""
+        pairs = zip(xs, self.given.tensors, strict=False)
+        stand_ins = [dressed(x, type(given), {}, hooks_of(given)) for x, given in pairs]
+        held = {identity: stand_ins[index] for identity, index in self._identities.items()}
+        self._state.install(held, _widest(self._widened([x.dtype for x in xs])))
+        # Only now do the attributes hold this call's tensors.
+        for x, given in zip(stand_ins, self.given.tensors, strict=True):
+            vars(x).update(vars(given))
+        return stand_ins
 
     def _prepared_result(self, xs: Sequence[Tensor], run: Any = None) -> object:
         return self._result([self._prepared(index, x) for index, x in enumerate(xs)], run)
@@ -251,8 +258,12 @@ class Subject(TorchFunction):
         pairs = zip(dtypes, self.given.tensors, strict=False)
         return {dtype: given.dtype for dtype, given in pairs if dtype is not given.dtype}
 
-    def _modes(self, xs: Sequence[Tensor]) -> contextlib.ExitStack:
+    def _modes(self, xs: Sequence[Tensor]) -> contextlib.AbstractContextManager[object]:
         """The dispatch modes under which an eager call runs."""
+        if not (
+            self._traits.compiled or self._traits.draws or self._rehearsal.needed or self._promoted
+        ):
+            return contextlib.nullcontext()
         widened = self._widened([x.dtype for x in xs])
         modes, widest = contextlib.ExitStack(), _widest(widened)
         if self._traits.compiled:
@@ -267,7 +278,7 @@ class Subject(TorchFunction):
 
     def run(self, stack: Stack, tensors: list[Tensor]) -> Sequence[Tensor]:
         self._echoing = len(stack) == 1 and stack[0].kind == "echoed"
-        staged = stage_of(stack)[0] is not None
+        staged = compiles(stack)
         compiled = self._compilation.staged() if staged else self._compilation.scope(stack, tensors)
         with self._autocast.scope(False), compiled or self._modes(tensors):
             return super().run(stack, tensors)
@@ -280,10 +291,10 @@ class Subject(TorchFunction):
             raise
 
     def evaluate(self, stack: Stack, inputs: list[Array]) -> tuple[list[Array], list[str]]:
-        # A checkpoint would recompute the first call with the second one's parameter.
-        if any(it.kind == "again" and it.source in self._held for it in stack):
-            raise Unsupported("a parameter is the same in every call of one graph")
         if stack not in self._lacking:
+            # A checkpoint would recompute the first call with the second one's parameter.
+            if any(it.kind == "again" and it.source in self._held for it in stack):
+                raise Unsupported("a parameter is the same in every call of one graph")
             lacking = self._traits.lacking(stack, self.manner) or self.survey.lacking(stack)
             self._lacking[stack] = lacking
         if lacking := self._lacking[stack]:
@@ -364,6 +375,10 @@ class Subject(TorchFunction):
             autocast=self._autocast.regions,
             snapshot=self._state.snapshot,
         )
+
+
+def _is_bare(tensor: Tensor) -> bool:
+    return type(tensor) is Tensor and not vars(tensor) and not hooks_of(tensor)
 
 
 def _widest(widened: Mapping[torch.dtype, torch.dtype]) -> torch.dtype | None:

@@ -14,6 +14,8 @@ DTYPES: dict[str, torch.dtype] = {
 }
 NAMES = {dtype: name for name, dtype in DTYPES.items()}
 
+_CPU = torch.device("cpu")
+
 # An accelerator's kernels, PyTorch's attention among them, take their device down on a pointer
 # that is not aligned. Offsets there are multiples of this many elements.
 _ALIGNED = 64
@@ -26,12 +28,13 @@ def is_inexact(tensor: Tensor) -> bool:
 
 def to_tensor(array: Array, device: torch.device) -> Tensor:
     """A tensor with the strides of `array` and memory of its own."""
-    dtype, view = DTYPES[array.dtype], array.view
-    if device.type == "mps" and dtype in (torch.float64, torch.complex128):
-        raise Unsupported(f"MPS has no {array.dtype}")
-    values = elements(array) if view else elements(array).reshape(array.shape)
+    dtype, view, values = DTYPES[array.dtype], array.view, elements(array)
     # The values come in f64, so they are narrowed before they reach a device that lacks it.
-    memory = torch.tensor(values, dtype=dtype, device="cpu").to(device)
+    memory = torch.tensor(values if view else values.reshape(array.shape), dtype=dtype, device=_CPU)
+    if device != _CPU:
+        if device.type == "mps" and dtype in (torch.float64, torch.complex128):
+            raise Unsupported(f"MPS has no {array.dtype}")
+        memory = memory.to(device)
     if view is None:
         return memory
     strides, offset = view

@@ -101,12 +101,19 @@ impl<'a> Validator<'a> {
     }
 
     /// A matrix that must be valid as a whole has full rank, or its factors have no derivative.
+    /// QR and LU take their factors from the leading square of a wide one, so that has full rank too.
     fn is_well_conditioned(&self, input: &Input) -> bool {
-        if input.structure != Structure::Scalable || input.array.shape().len() < 2 {
+        let (Structure::Scalable, &[.., rows, columns]) = (input.structure, input.array.shape())
+        else {
             return true;
-        }
+        };
+        self.has_full_rank(&input.array)
+            && (!(1..columns).contains(&rows) || self.has_full_rank(&leading_square(&input.array)))
+    }
+
+    fn has_full_rank(&self, matrices: &Array) -> bool {
         let sample = Sample::new()
-            .with("input", input.clone())
+            .with("input", Input::new("input", matrices.clone()))
             .with("full_matrices", false);
         let svd = self.catalog.get("linalg.svd").ok();
         let svd = svd.and_then(|op| {
@@ -121,6 +128,18 @@ impl<'a> Validator<'a> {
             values.iter().all(|&it| it * LARGEST > largest)
         })
     }
+}
+
+fn leading_square(wide: &Array) -> Array {
+    let (mut shape, parts) = (
+        wide.shape().to_vec(),
+        1 + usize::from(wide.dtype().is_complex()),
+    );
+    let last = shape.len() - 1;
+    let (values, width, side) = (wide.values(), parts * shape[last], shape[last - 1]);
+    let square = values.chunks(width).flat_map(|row| &row[..parts * side]);
+    shape[last] = side;
+    Array::from_f64(wide.dtype(), &shape, square.copied().collect()).expect("the shape fits")
 }
 
 /// Whether the step at `at` overwrites a [`COPY`] or a view of one, which nothing else reads.

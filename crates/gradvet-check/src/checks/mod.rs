@@ -14,6 +14,7 @@ mod invariants;
 mod jacobian;
 mod judgement;
 mod looped;
+mod members;
 mod plan;
 mod purity;
 mod recipe;

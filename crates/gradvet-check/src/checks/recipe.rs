@@ -2,11 +2,10 @@
 
 use super::derivative::{Effort, Examination};
 use super::judgement::Judgement;
-use super::{accumulation, agreement, intended, purity};
+use super::{accumulation, agreement, intended, members, purity};
 use crate::eval::{Call, Request};
 use crate::model::{
-    Array, Backward, Buffer, CallError, Claim, Input, Layout, Mode, Rng, Structure, Transform,
-    differentiable,
+    Array, Backward, Buffer, CallError, Claim, Input, Layout, Mode, Rng, Transform, differentiable,
 };
 use crate::oracle::Profile;
 
@@ -117,62 +116,6 @@ fn within_structure(seed: Input) -> Input {
     let mut values = seed.array.values().into_owned();
     seed.structure.project(&seed.array, &mut values);
     seed.holding(seed.array.with_values(values))
-}
-
-/// Another value that is likely to be valid where `input` is, for member `index` of a batch.
-fn variation(input: &Input, index: usize, rng: &mut Rng) -> Array {
-    let (array, factor) = (&input.array, rng.uniform(0.6, 1.0));
-    let last = array
-        .shape()
-        .len()
-        .checked_sub(1)
-        .filter(|_| !array.is_empty());
-    let rotated = || {
-        last.map_or_else(
-            || array.clone(),
-            |axis| {
-                let size = array.shape()[axis];
-                array.take(
-                    axis,
-                    &(0..size).map(|at| (at + index) % size).collect::<Vec<_>>(),
-                )
-            },
-        )
-    };
-    match input.structure {
-        _ if index == 0 => array.clone(),
-        Structure::Fixed => array.clone(),
-        // Sorted integers may be offsets, which must stay sorted.
-        _ if !array.dtype().is_differentiable() => {
-            if array.integers().is_sorted() {
-                array.clone()
-            } else {
-                rotated()
-            }
-        }
-        Structure::Free | Structure::Within { .. } if input.differentiable && index % 2 == 1 => {
-            input
-                .holding(rotated())
-                .mapped(|_, x| x * rng.uniform(0.6, 1.0))
-                .array
-        }
-        _ => input.mapped(|_, x| x * factor).array,
-    }
-}
-
-fn stacked(input: &Input, axis: usize, size: usize, rng: &mut Rng) -> Input {
-    let members: Vec<Array> = (0..size)
-        .map(|index| variation(input, index, rng))
-        .collect();
-    // The batch axis may now lie inside what was a matrix.
-    let keeps_structure =
-        axis == 0 || matches!(input.structure, Structure::Free | Structure::Within { .. });
-    let input = input.holding(Array::stack(&members, axis));
-    if keeps_structure {
-        input
-    } else {
-        input.constant().structured(Structure::Fixed)
-    }
 }
 
 fn expanded(array: &Array) -> Option<Array> {
@@ -296,11 +239,7 @@ impl<'a> Draft<'a> {
                     )
                 };
                 let axes: Vec<Option<usize>> = inputs.iter().enumerate().map(axis_of).collect();
-                for (input, axis) in inputs.iter_mut().zip(&axes) {
-                    if let &Some(axis) = axis {
-                        *input = stacked(input, axis, *size, rng);
-                    }
-                }
+                members::stack(self.request.view.session, inputs, &axes, *size, rng);
                 self.push(Transform::Vmap { axes });
             }
             Step::Track => {

@@ -21,6 +21,12 @@ pub(crate) struct Estimate {
     pub moves: bool,
 }
 
+impl Estimate {
+    fn misses(&self, goal: f64) -> bool {
+        self.error > goal * self.slope.abs()
+    }
+}
+
 #[derive(Clone, Copy)]
 pub(crate) struct Levels {
     pub first_step: f64,
@@ -80,6 +86,32 @@ impl Row {
     }
 }
 
+/// The central differences of the first level alone, with bars for rounding and nothing else. They can
+/// confirm a slope and never refute one. `None` where even those bars are too wide for the goal.
+pub(crate) fn first_slopes(
+    rises: impl Fn(f64) -> Option<Vec<f64>>,
+    rounding: &[f64],
+    levels: Levels,
+) -> Option<Vec<Estimate>> {
+    let step = levels.first_step;
+    let pairs = rises(step)?.into_iter().zip(rises(-step)?);
+    let estimate = |((above, below), noise): ((f64, f64), &f64)| Estimate {
+        slope: (above - below) * (0.5 / step),
+        error: NOISE_MARGIN * noise / step,
+        moves: above != 0.0 || below != 0.0,
+    };
+    let rows: Vec<Estimate> = pairs.zip(rounding).map(estimate).collect();
+    let moving = || rows.iter().filter(|it| it.moves);
+    let wanting = moving().filter(|it| it.misses(levels.goal)).count();
+    let is_finite = rows.iter().all(|it| it.slope.is_finite());
+    (is_finite && is_enough(wanting, moving().count())).then_some(rows)
+}
+
+/// Whether so few of the `moving` rows are `wanting` a narrower bar that no further level is taken.
+fn is_enough(wanting: usize, moving: usize) -> bool {
+    4 * wanting <= moving
+}
+
 /// The slope at step 0 of each row of `rises`, which gives the rows' changes from step 0.
 /// `rounding` is the least noise that each row can have.
 pub(crate) fn slopes(
@@ -110,15 +142,10 @@ pub(crate) fn slopes(
         let (mut moving, mut wanting) = (0, 0);
         for (row, (above, below)) in rows.iter_mut().zip(above.into_iter().zip(below)) {
             let gained = row.add(&levels, level, step, above, below);
-            let Estimate {
-                slope,
-                error,
-                moves,
-            } = row.best;
-            moving += usize::from(moves);
-            wanting += usize::from(moves && gained && error > levels.goal * slope.abs());
+            moving += usize::from(row.best.moves);
+            wanting += usize::from(row.best.moves && gained && row.best.misses(levels.goal));
         }
-        if level >= 2 && 4 * wanting <= moving {
+        if level >= 2 && is_enough(wanting, moving) {
             break;
         }
     }

@@ -70,17 +70,76 @@ fn levels(format: DType, goal: f64) -> Levels {
     }
 }
 
+/// A row for each real number of the outputs, or for each run of them in a large one.
+fn all_rows(point: &Point<'_>) -> Vec<Row> {
+    let split = |(part, output): (usize, &Array)| {
+        let (count, width) = (output.reals(), output.reals().div_ceil(MOST_ROWS).max(1));
+        let starts = (0..count).step_by(width);
+        starts.map(move |at| Row {
+            part,
+            places: at..count.min(at + width),
+        })
+    };
+    point.valued.results().enumerate().flat_map(split).collect()
+}
+
+/// The least noise of each row, which is one rounding of its outputs or of their terms, and the
+/// rows' changes at a step along `direction`.
+fn sampler<'s>(
+    point: &'s Point<'_>,
+    direction: &'s Parts,
+    rows: &'s [Row],
+) -> (Vec<f64>, impl Fn(f64) -> Option<Vec<f64>> + 's) {
+    let (format, center, origin) = (point.value_format, point.center(), point.origin());
+    let height = |row: &Row| {
+        let own = row.sum(&center[row.part], |at| center[row.part][at]).norm();
+        point.terms.get(row.part).map_or(own, |it| it.max(own))
+    };
+    let rounding = |row| 0.5 * format.epsilon() * height(row) + tolerance::underflow(format);
+    let roundings = rows.iter().map(rounding).collect();
+    let rises = move |step| {
+        let outputs = point.values(&point.moved(&origin, direction, step))?;
+        let outputs: Vec<_> = outputs.iter().map(Array::values).collect();
+        let rise = |row: &Row| {
+            let (values, center) = (&outputs[row.part], &center[row.part]);
+            let terms = row.signs(center);
+            terms.map(|(at, s)| s * (values[at] - center[at])).sum()
+        };
+        Some(rows.iter().map(rise).collect())
+    };
+    (roundings, rises)
+}
+
+/// The rows' slopes from the whole tableau.
+fn slopes(point: &Point<'_>, direction: &Parts, rows: &[Row], goal: f64) -> Vec<Estimate> {
+    let ((roundings, rises), format) = (sampler(point, direction, rows), point.value_format);
+    let mut levels = levels(format, goal);
+    let mut slopes = richardson::slopes(&rises, &roundings, levels);
+    // A row that is far noisier than rounding may have a kink, a pole, a fast wave or the end of
+    // its domain within the first step. It is taken again from the shortest step that is exact.
+    let usual = levels.first_step;
+    levels.first_step = format.epsilon() * f64::from(4 << direction_bits(point.format));
+    let bar = |row: usize| repeatable_noise(format) * slopes[row].slope.abs();
+    let is_poor = |&row: &usize| slopes[row].error > bar(row) + 64.0 * roundings[row] / usual;
+    let poor: Vec<usize> = (0..rows.len()).filter(is_poor).collect();
+    if levels.first_step < usual / 2.0 && !poor.is_empty() {
+        let again = richardson::slopes(rises, &roundings, levels);
+        for row in poor {
+            let (old, new) = (&mut slopes[row], again[row]);
+            let differs = (new.slope - old.slope).abs() > MARGIN * (new.error + old.error);
+            if (new.moves && differs) || new.error < old.error / 2.0 {
+                (old.slope, old.error) = (new.slope, new.error);
+                old.moves |= new.moves;
+            }
+        }
+    }
+    slopes
+}
+
 impl Differences {
     /// The slopes of every output, to a relative error of `goal` where that can be had.
     pub fn along(point: &Point<'_>, direction: Parts, goal: f64) -> Self {
-        let split = |(part, output): (usize, &Array)| {
-            let (count, width) = (output.reals(), output.reals().div_ceil(MOST_ROWS).max(1));
-            (0..count)
-                .step_by(width)
-                .map(move |at| (part, at..count.min(at + width)))
-        };
-        let spans = point.valued.results().enumerate().flat_map(split);
-        Self::within(point, direction, spans, goal)
+        Self::of_rows(point, direction, all_rows(point), goal)
     }
 
     /// The same with a row for each of some `spans` of the outputs, which is a part and its places.
@@ -90,53 +149,29 @@ impl Differences {
         spans: impl IntoIterator<Item = (usize, Range<usize>)>,
         goal: f64,
     ) -> Self {
-        let rows: Vec<Row> = spans
-            .into_iter()
-            .map(|(part, places)| Row { part, places })
-            .collect();
-        let (format, center, origin) = (point.value_format, point.center(), point.origin());
-        // The least noise of a row is one rounding of its outputs, or of their terms.
-        let height = |row: &Row| {
-            let own = row.sum(&center[row.part], |at| center[row.part][at]).norm();
-            point.terms.get(row.part).map_or(own, |it| it.max(own))
-        };
-        let rounding = |row| 0.5 * format.epsilon() * height(row) + tolerance::underflow(format);
-        let roundings: Vec<f64> = rows.iter().map(rounding).collect();
-        let rises = |step| {
-            let outputs = point.values(&point.moved(&origin, &direction, step))?;
-            let outputs: Vec<_> = outputs.iter().map(Array::values).collect();
-            let rise = |row: &Row| {
-                let (values, center) = (&outputs[row.part], &center[row.part]);
-                let terms = row.signs(center);
-                terms.map(|(at, s)| s * (values[at] - center[at])).sum()
-            };
-            Some(rows.iter().map(rise).collect())
-        };
-        let mut levels = levels(format, goal);
-        let mut slopes = richardson::slopes(rises, &roundings, levels);
-        // A row that is far noisier than rounding may have a kink, a pole, a fast wave or the end of
-        // its domain within the first step. It is taken again from the shortest step that is exact.
-        let usual = levels.first_step;
-        levels.first_step = format.epsilon() * f64::from(4 << direction_bits(point.format));
-        let bar = |row: usize| repeatable_noise(format) * slopes[row].slope.abs();
-        let is_poor = |&row: &usize| slopes[row].error > bar(row) + 64.0 * roundings[row] / usual;
-        let poor: Vec<usize> = (0..rows.len()).filter(is_poor).collect();
-        if levels.first_step < usual / 2.0 && !poor.is_empty() {
-            let again = richardson::slopes(rises, &roundings, levels);
-            for row in poor {
-                let (old, new) = (&mut slopes[row], again[row]);
-                let differs = (new.slope - old.slope).abs() > MARGIN * (new.error + old.error);
-                if (new.moves && differs) || new.error < old.error / 2.0 {
-                    (old.slope, old.error) = (new.slope, new.error);
-                    old.moves |= new.moves;
-                }
-            }
-        }
+        let rows = spans.into_iter().map(|(part, places)| Row { part, places });
+        Self::of_rows(point, direction, rows.collect(), goal)
+    }
+
+    fn of_rows(point: &Point<'_>, direction: Parts, rows: Vec<Row>, goal: f64) -> Self {
+        let slopes = slopes(point, &direction, &rows, goal);
         Self {
             direction,
             rows,
             slopes,
         }
+    }
+
+    /// The [first slopes](richardson::first_slopes) of every output. Only f64 has digits for them.
+    pub fn glimpsed(point: &Point<'_>, direction: Parts, goal: f64) -> Option<Self> {
+        let rows = (point.format == DType::F64).then(|| all_rows(point))?;
+        let (roundings, rises) = sampler(point, &direction, &rows);
+        let slopes = richardson::first_slopes(rises, &roundings, levels(point.value_format, goal))?;
+        Some(Self {
+            direction,
+            rows,
+            slopes,
+        })
     }
 
     pub fn projection<'p>(&'p self, mode: Mode, weights: &'p Parts) -> Projection<'p> {

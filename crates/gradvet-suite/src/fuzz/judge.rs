@@ -123,7 +123,7 @@ impl<'a> Judge<'a> {
                 .reference
                 .program(self.suite.catalog, program)
                 .ok();
-            let admit = |at: &[Array]| !shrink || self.validator.results(program, at).is_some();
+            let admit = |at: &[Array]| self.validator.results(program, at).is_some();
             // Sizes shrink only where exploring is on, so it gets the least share.
             let options = Options::new()
                 .checks([check])

@@ -49,7 +49,7 @@ def callee(step: Step) -> Flat:
         raise Unsupported("PyTorch is meant to cast the input to the dtype of `out` first")
 
     def call(xs: Sequence[Tensor]) -> Sequence[Tensor]:
-        args = spelled(op.name, step.sample.bind(xs, lambda name: DTYPES[name]))
+        args = spelled(op.name, step.sample.bind(xs, DTYPES.__getitem__))
         if form.kind == "in-place":
             receiver = args[form.positional[0]]
             receiver = receiver if step.overwrites else receiver.clone()

@@ -1,8 +1,8 @@
 //! The random directions at one point, with their differences. Both modes share them.
 
 use crate::model::{Rng, element_count};
-use crate::oracle::{Differences, Point, Scaling, random_direction, tie_keeping_direction};
-use std::cell::RefCell;
+use crate::oracle::{Differences, Parts, Point, Scaling, random_direction, tie_keeping_direction};
+use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
 use std::rc::Rc;
 
@@ -22,6 +22,7 @@ pub(super) struct Draws<'a> {
     pub goal: f64,
     salt: u64,
     kept: RefCell<HashMap<String, Rc<Differences>>>,
+    glimpse: OnceCell<Option<Differences>>,
 }
 
 impl<'a> Draws<'a> {
@@ -39,6 +40,7 @@ impl<'a> Draws<'a> {
             goal,
             salt,
             kept: RefCell::default(),
+            glimpse: OnceCell::new(),
         }
     }
 
@@ -54,21 +56,41 @@ impl<'a> Draws<'a> {
     /// Direction `number` of this kind in these inputs, which are in order. It is the same whatever
     /// else was drawn.
     pub fn get(&self, inputs: &[usize], kind: Kind, number: usize) -> Rc<Differences> {
-        let label = format!("{inputs:?} {kind:?} {number}");
+        let label = label(inputs, kind, number);
         if let Some(kept) = self.kept.borrow().get(&label) {
             return Rc::clone(kept);
         }
-        let (point, rng) = (&self.point, &mut Rng::new(self.salt, &label));
-        let chosen = |part| inputs.binary_search(&part).is_ok();
-        let along = match kind {
-            Kind::Random(scaling) => random_direction(point, scaling, chosen, rng),
-            Kind::TieKeeping => tie_keeping_direction(point, chosen, number % 2 == 1, rng),
-        };
-        let differences = Rc::new(Differences::along(point, along, self.goal));
+        let direction = self.direction(inputs, kind, number);
+        let differences = Rc::new(Differences::along(&self.point, direction, self.goal));
         let mut kept = self.kept.borrow_mut();
-        if (kept.len() + 1) * element_count(&point.judged.inputs) <= MOST_KEPT {
+        if (kept.len() + 1) * element_count(&self.point.judged.inputs) <= MOST_KEPT {
             kept.insert(label, Rc::clone(&differences));
         }
         differences
     }
+
+    /// A [glimpse](Differences::glimpsed) along the first direction, until that has its tableau.
+    /// One point is glimpsed in only one kind and one set of inputs.
+    pub fn glimpse(&self, inputs: &[usize], kind: Kind) -> Option<&Differences> {
+        let take =
+            || Differences::glimpsed(&self.point, self.direction(inputs, kind, 0), self.goal);
+        let has_tableau = self.kept.borrow().contains_key(&label(inputs, kind, 0));
+        (!has_tableau).then(|| self.glimpse.get_or_init(take).as_ref())?
+    }
+
+    fn direction(&self, inputs: &[usize], kind: Kind, number: usize) -> Parts {
+        let (point, rng) = (
+            &self.point,
+            &mut Rng::new(self.salt, &label(inputs, kind, number)),
+        );
+        let chosen = |part| inputs.binary_search(&part).is_ok();
+        match kind {
+            Kind::Random(scaling) => random_direction(point, scaling, chosen, rng),
+            Kind::TieKeeping => tie_keeping_direction(point, chosen, number % 2 == 1, rng),
+        }
+    }
+}
+
+fn label(inputs: &[usize], kind: Kind, number: usize) -> String {
+    format!("{inputs:?} {kind:?} {number}")
 }

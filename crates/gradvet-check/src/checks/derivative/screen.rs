@@ -96,6 +96,17 @@ impl<'s, 'a> Screen<'s, 'a> {
         Ok(along.residual(self.point, self.mode, row_weights, &got).0)
     }
 
+    /// The weights and the residual, if the derivative is above suspicion beside a `glimpse`.
+    pub fn confirm(&self, glimpse: &Differences) -> Option<(Vec<f64>, Residual)> {
+        let (point, mode, rng) = (self.point, self.mode, &mut self.rng.clone());
+        let rows = glimpse.row_weights(point, Weighting::Damped, |_| true, rng);
+        let weights = glimpse.weights(point, mode.pick(&rows, &[]));
+        let got = point.derivative(mode, glimpse.projection(mode, &weights).seed());
+        let got = got.ok().filter(|it| it.iter().all(Array::is_finite))?;
+        let (residual, suspect) = glimpse.screen(point, mode, &rows, &got);
+        suspect.is_none().then_some((rows, residual))
+    }
+
     /// Compares the weighted rows with the derivative, but for entries that are rightly not finite.
     pub fn compare(&mut self, along: &Differences, row_weights: &[f64]) -> Tested {
         let got = self.derivative_along(along, row_weights)?;

@@ -7,7 +7,7 @@ use super::screen::{Screen, Stop};
 use crate::checks::judgement::{Evidence, Judgement, Resolution};
 use crate::eval::Call;
 use crate::model::{Mode, element_count};
-use crate::oracle::{Scaling, Unresolved, Weighting};
+use crate::oracle::{Differences, Residual, Scaling, Unresolved, Weighting};
 
 /// Up to this many inputs are tested alone from the start.
 const FEW_INPUTS: usize = 2;
@@ -167,15 +167,23 @@ impl Survey {
 }
 
 fn one_direction(screen: &mut Screen<'_, '_>, inputs: &[usize], scaling: Scaling) -> Stop<Status> {
-    let along = screen.draws.get(inputs, Kind::Random(scaling), 0);
+    let kind = Kind::Random(scaling);
+    if let Some(glimpse) = screen.draws.glimpse(inputs, kind)
+        && let Some((weights, residual)) = screen.confirm(glimpse)
+    {
+        return Ok(status(glimpse, &weights, residual));
+    }
+    let along = screen.draws.get(inputs, kind, 0);
     let weights = screen.row_weights(&along, Weighting::Damped, None);
     let tested = screen.compare(&along, &weights)?;
     screen.compare_in_slices(&along)?;
-    let is_flat = along.slopes.iter().all(|it| !it.moves);
-    let shared = tested.map(|it| it.tolerance() / along.terms(&weights).norm());
-    Ok(match shared {
-        Ok(_) if is_flat && tested.is_ok_and(|it| it.analytic.largest == 0.0) => Status::Zero,
-        Ok(shared) => Status::of(Resolution { shared, any: None }, Unresolved::Noisy),
-        Err(reason) => Status::Unresolved(reason),
-    })
+    Ok(tested.map_or_else(Status::Unresolved, |it| status(&along, &weights, it)))
+}
+
+fn status(along: &Differences, weights: &[f64], residual: Residual) -> Status {
+    if residual.analytic.largest == 0.0 && along.slopes.iter().all(|it| !it.moves) {
+        return Status::Zero;
+    }
+    let shared = residual.tolerance() / along.terms(weights).norm();
+    Status::of(Resolution { shared, any: None }, Unresolved::Noisy)
 }
