@@ -203,3 +203,15 @@ def test_a_steep_input_magnifies_the_rounding_of_a_saturated_sigmoid(seed):
 def test_a_sawtooth_finer_than_an_ulp_is_not_judged():
     x, period = torch.tensor([6e13], dtype=F64), torch.tensor([-4e-13], dtype=F64)
     assert reverse(torch.remainder, x, period, explore=False).verdicts["reverse"] == "inconclusive"
+
+
+@pytest.mark.parametrize("at", [0.11, 0.41, 0.81, 1.71])
+@pytest.mark.parametrize("factor", [1, 2])
+def test_a_faint_branch_in_f32_beside_one_in_f64(at, factor):
+    branch = operator(torch.cos, lambda grad, x: -factor * grad * x.sin())
+    report = reverse(
+        lambda x: x.sin() + branch(0.02 * x.float()).double(),
+        torch.tensor(at, dtype=F64),
+        explore=False,
+    )
+    assert bool(report.findings) == (factor != 1), report

@@ -17,7 +17,8 @@ const BEND: f64 = 0.05;
 const CURVATURE: f64 = 20.0;
 
 /// A slope below this share of its value has saturated. Its rule cancels, as `1 − tanh²` does, and
-/// the other steps magnify what is left.
+/// the other steps magnify what is left. A tiny value counts as a small one, since a later sum
+/// swallows its slope.
 const FAINTEST: f64 = 1e-5;
 /// A slope above this magnifies the rounding of the steps before it.
 const STEEPEST: f64 = 100.0;
@@ -172,7 +173,8 @@ fn is_gentle(down: &Array, up: &Array) -> bool {
     down.chunks(parts).zip(up.chunks(parts)).all(|(down, up)| {
         let rise: f64 = down.iter().zip(up).map(|(a, b)| (b - a).abs()).sum();
         let size: f64 = up.iter().map(|it| it.abs()).sum();
-        rise == 0.0 || (FAINTEST * size..=STEEPEST).contains(&(rise / (2.0 * CLEARANCE)))
+        rise == 0.0
+            || (FAINTEST * size.max(1.0 / LARGEST)..=STEEPEST).contains(&(rise / (2.0 * CLEARANCE)))
     })
 }
 

@@ -3,6 +3,7 @@
 //! A steep or oscillating function looks rough too. Bisection tells them apart: the rise of a
 //! smooth function halves with the interval, and a jump keeps its size.
 
+use super::least_squares::{POWERS, fit};
 use super::statistics::median;
 
 /// A rise that stays in one half through this many halvings is a jump.
@@ -75,6 +76,27 @@ pub(crate) fn dense(
     }
 }
 
+/// The same where small steps lie on a curve, whose bend would lead the search astray. `sample`
+/// has no slope between them at 0, and the bend is that of a polynomial through all the intervals.
+pub(crate) fn dense_on_curve(
+    sample: &impl Fn(f64) -> Option<f64>,
+    length: f64,
+    least: f64,
+) -> Option<f64> {
+    const SAMPLES: usize = 16;
+    let width = 2.2 * length;
+    let at = |number: usize| {
+        let position = (std::f64::consts::PI * (number as f64 + 0.5) / SAMPLES as f64).cos();
+        Some((position, sample(position * width)?))
+    };
+    let curve = fit(&POWERS, &(0..SAMPLES).map(at).collect::<Option<Vec<_>>>()?)?;
+    let bend = |t: f64| -> f64 {
+        let terms = POWERS.iter().zip(&curve.coefficients).skip(2);
+        terms.map(|(power, factor)| factor * power(t / width)).sum()
+    };
+    dense(&|t| Some(sample(t)? - bend(t)), 0.0, length, least)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -92,6 +114,13 @@ mod tests {
         }
 
         #[test]
+        fn small_steps_show_on_a_curve(step in 1e-4f64..0.02, phase in 0.0f64..1.0) {
+            let sample = |t: f64| Some(1e-7 * (t / step + phase).floor() + t.exp() - t);
+            let jump = dense_on_curve(&sample, 0.1, 1e-9).unwrap();
+            prop_assert!((jump / 1e-7 - 1.0).abs() < 0.01);
+        }
+
+        #[test]
         fn waves_kinks_and_a_lone_jump_have_none(rate in 1.0f64..1e5, place in -1.0f64..1.0) {
             let functions: [&dyn Fn(f64) -> f64; 3] = [
                 &|t| f64::sin(rate * t),
@@ -100,6 +129,7 @@ mod tests {
             ];
             for f in functions {
                 prop_assert_eq!(dense(&|t| Some(f(t)), 0.0, 1.0, 1e-6), None);
+                prop_assert_eq!(dense_on_curve(&|t| Some(f(t)), 1.0, 1e-6), None);
             }
         }
     }

@@ -38,7 +38,8 @@ pub(crate) fn refute_projection(
     // In reverse mode a kink or an overflow in any output spoils the gradient, even under a zero cotangent.
     let everywhere = point.random_weights(rng);
     let weights = of.mode.pick(&everywhere, of.weights);
-    let (_, of_all) = smoothness_along(&Line::new(point, of.direction, weights), rng);
+    let of_all = || smoothness_along(&Line::new(point, of.direction, weights), rng).1;
+    let of_all = (of.mode == Mode::Reverse).then(of_all).flatten();
     let windows = [window].into_iter().chain(of_all.map(|it| it.best));
     let steepest = windows
         .map(|it| it.slope.abs() + it.error)

@@ -2,7 +2,7 @@
 
 use super::line::Line;
 use super::tolerance;
-use crate::model::Rng;
+use crate::model::{DType, Rng};
 use crate::numerics::window::Window;
 use crate::numerics::{jumps, largest, median};
 
@@ -74,7 +74,11 @@ impl Slope {
             // The values are rounded more coarsely where they have grown.
             let far = [length, -length].map(|it| line.rise(&line.at(2.0 * it)).unwrap_or(0.0));
             let least = least.max(2.0 * epsilon * largest(&far).max(2.0 * slope.abs() * length));
-            if let Some(jump) = jumps::dense(&beyond_slope, 0.0, length, least) {
+            // A branch in f32 has steps that are tiny beside the bend of another in f64.
+            let may_curve = line.point.value_format == DType::F64 && misses(&self.best).is_some();
+            let on_curve =
+                || may_curve.then(|| jumps::dense_on_curve(&beyond_slope, length, least))?;
+            if let Some(jump) = jumps::dense(&beyond_slope, 0.0, length, least).or_else(on_curve) {
                 let first = line.window((length / 4.0).max(line.narrowest()), jump, 0.0, rng)?;
                 // What the jumps do not explain is a wave or a pole, and so is no staircase.
                 if first.scatter > jump * (line.moving as f64).sqrt() {

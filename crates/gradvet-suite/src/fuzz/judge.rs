@@ -41,11 +41,11 @@ impl<'a> Judge<'a> {
         let outputs = self
             .function(&alone)
             .and_then(|it| it.outputs(&[], operands));
+        // A step that works in f32 would spoil the digits of the steps in f64 around it.
+        let is_as_precise =
+            |a: &Array, b: &Array| a.dtype() == b.dtype() && (fits_f32(b) || !fits_f32(a));
         let alike = |(a, b): (&Array, &Array)| {
-            a.shape() == b.shape()
-                && (a.dtype() == b.dtype() || !b.dtype().is_differentiable())
-                // A step that works in f32 would spoil the digits of the steps in f64 around it.
-                && (fits_f32(b) || !fits_f32(a) || !b.dtype().is_differentiable())
+            a.shape() == b.shape() && (!b.dtype().is_differentiable() || is_as_precise(a, b))
         };
         outputs.is_ok_and(|outputs| outputs.iter().zip(expected).all(alike))
     }

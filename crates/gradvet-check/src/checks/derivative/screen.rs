@@ -220,12 +220,13 @@ impl<'s, 'a> Screen<'s, 'a> {
                 if let Err(reason) = self.test_entry(&part)? {
                     return Ok(Err(reason));
                 }
-                // Rows that rounding keeps flat add up to a gap too.
-                let rows = row_weights.iter().zip(&along.slopes);
-                let moving: Vec<f64> = rows.map(|(w, it)| w * f64::from(it.moves)).collect();
-                let weights = along.weights(self.point, &moving);
-                let again = self.test(along.projection(self.mode, &weights));
-                again.map_or(Err(fault), |_| Ok(Err(Unresolved::Noisy)))
+                for rows in along.alike_rows(self.point, row_weights) {
+                    let weights = along.weights(self.point, &rows);
+                    if self.test(along.projection(self.mode, &weights)).is_err() {
+                        return Err(fault);
+                    }
+                }
+                Ok(Err(Unresolved::Noisy))
             }
             tested => tested,
         }
