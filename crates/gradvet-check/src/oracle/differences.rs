@@ -6,7 +6,7 @@ use super::residual::Residual;
 use super::tolerance::{self, repeatable_noise};
 use crate::model::{Array, DType, Mode, Rng, mix};
 use crate::numerics::richardson::{self, Estimate, Levels};
-use crate::numerics::{Sum, largest, typical};
+use crate::numerics::{Sum, typical};
 use std::collections::BTreeMap;
 use std::ops::Range;
 
@@ -240,24 +240,16 @@ impl Differences {
         weights
     }
 
-    /// The weights split into groups, of which one must show any gap that the whole has. Rows that
-    /// rounding keeps flat are in none. Outputs may differ in precision, so each has its own. So do
-    /// weights far below the largest, whose terms the rounding of a derivative may swallow.
-    pub fn alike_rows(
-        &self,
-        point: &Point<'_>,
-        row_weights: &[f64],
-    ) -> impl Iterator<Item = Vec<f64>> {
-        let half_the_digits = point.format.epsilon().min(DType::F32.epsilon()).sqrt();
-        let (mut groups, top) = (BTreeMap::new(), largest(row_weights));
+    /// For each output, the weights of its rows that move.
+    pub fn moving_rows(&self, row_weights: &[f64]) -> impl Iterator<Item = Vec<f64>> + use<> {
+        let mut outputs = BTreeMap::new();
         for (row, &weight) in row_weights.iter().enumerate() {
             if weight != 0.0 && self.slopes[row].moves {
-                let band = (weight.abs() / top).log(half_the_digits) as usize;
-                let group = groups.entry((self.rows[row].part, band));
-                group.or_insert_with(|| vec![0.0; row_weights.len()])[row] = weight;
+                let own = outputs.entry(self.rows[row].part);
+                own.or_insert_with(|| vec![0.0; row_weights.len()])[row] = weight;
             }
         }
-        groups.into_values()
+        outputs.into_values()
     }
 
     /// The weighted slopes.

@@ -50,15 +50,20 @@ pub(super) fn smoothness(point: &Point<'_>, weights: &Parts, rng: &mut Rng) -> S
 
 /// Whether some elements are round numbers or equal, which is where kinks are.
 pub(crate) fn has_special_values(point: &Point<'_>) -> bool {
-    has_ties_or(point, is_quarters)
+    let values = sorted_sizes(point);
+    values.iter().copied().any(is_quarters) || values.windows(2).any(|it| it[0] == it[1])
 }
 
-/// The same, but for numbers that are round only because their format has no others there, as all
-/// of bf16's are from 32 on. Those are no evidence of a kink.
+/// The same, but for what the format explains. All of bf16's numbers are round from 32 on, and among
+/// a few dozen of any size some are round or equal by chance. Those are no evidence of a kink.
 pub(crate) fn suggests_kink(point: &Point<'_>) -> bool {
-    has_ties_or(point, |x| {
-        is_quarters(x) && !is_quarters(point.format.ulp(x))
-    })
+    let values = sorted_sizes(point);
+    let is_round = |x: f64| is_quarters(x) && !is_quarters(point.format.ulp(x));
+    let special = values
+        .chunk_by(|a, b| a == b)
+        .filter(|it| it.len() > 1 || is_round(it[0]));
+    let by_chance = usize::from(point.format.is_half()) * values.len() / 4;
+    values.first() == Some(&0.0) || special.map(<[f64]>::len).sum::<usize>() > by_chance
 }
 
 /// Whether one of the elements that move along `direction` is such a value.
@@ -79,14 +84,14 @@ fn is_quarters(x: f64) -> bool {
     (x * 4.0).fract() == 0.0
 }
 
-fn has_ties_or(point: &Point<'_>, is_special: impl Fn(f64) -> bool) -> bool {
+fn sorted_sizes(point: &Point<'_>) -> Vec<f64> {
     const LOOKED_AT: usize = 4096;
     let mut values = Vec::new();
     for input in point.judged.moving() {
         values.extend(input.array.values().iter().take(LOOKED_AT).map(|x| x.abs()));
     }
     values.sort_by(f64::total_cmp);
-    values.iter().copied().any(is_special) || values.windows(2).any(|it| it[0] == it[1])
+    values
 }
 
 /// At a kink the tableau's bars are too wide to show a wrong subgradient. This gives the part and

@@ -79,6 +79,15 @@ impl<'p, 'a> Line<'p, 'a> {
         self.height.max(largest(self.weights.iter().flatten()))
     }
 
+    /// The slope that an output which is exactly zero can get from rounded constants, as those of an
+    /// FFT are. One rounding of its neighbours' terms shows as noise, but its rounding again is smooth.
+    pub fn residue(&self) -> f64 {
+        let format = [DType::F32, DType::F64][usize::from(self.point.value_format == DType::F64)];
+        let outputs = self.point.valued.results().zip(self.weights);
+        let terms = outputs.map(|(y, weights)| y.largest() * largest(weights));
+        tolerance::cancellation(format).powi(2) * terms.fold(0.0, f64::max) / self.reach
+    }
+
     /// The spacing of the weighted outputs at 1. Numbers that are not round, and yet fit a narrower
     /// format, have been through it.
     pub fn epsilon(&self) -> f64 {

@@ -69,13 +69,15 @@ impl<'a> Nearby<'_, 'a> {
     /// A window that holds a kink, a pole or a wave shows a mean of the slopes in it, and not the
     /// slope at its origin. This narrows it until the analytic side is straight across it.
     fn narrow(&mut self, mut residual: Residual, slope: &Slope) -> Ruling {
-        /// A fast wave is near its trough at one in four of these by chance.
-        const POSITIONS: [f64; 10] = [0.97, 0.89, 0.79, 0.71, 0.56, 0.47, 0.41, 0.31, 0.23, 0.11];
+        /// A fast wave is near its trough at one in four positions by chance. These are the roots of
+        /// primes, since on a lattice it could be so at all of them at once.
+        const SQUARES: [f64; 10] = [97.0, 79.0, 61.0, 47.0, 31.0, 23.0, 17.0, 11.0, 5.0, 2.0];
+        let positions = SQUARES.map(|it| (it / 101.0).sqrt());
         let (line, mut window, first) = (self.line, slope.best, slope.first);
         while residual.gap() > residual.tolerance() {
             let side = |t: f64| self.at(&line.at(t * window.width)) - self.got;
             let is_straight = |t: f64| (side(t) + side(-t)).abs() <= residual.gap() / 1.5;
-            if POSITIONS.into_iter().all(is_straight) {
+            if positions.into_iter().all(is_straight) {
                 return Ruling::Disagree(Refutation::new(self.got, window, false));
             }
             let width = (window.width / 4.0).max(first.width);
@@ -107,11 +109,11 @@ impl<'a> Nearby<'_, 'a> {
         let at_kink = window.kink > 0.0 || shape == Smoothness::Kink;
         // Nothing binds a higher derivative at a kink. A zero cotangent hides a jump of the function
         // from every line, and then only the slope along one element is sure to exist.
-        let is_special = moves_special_value(point, line.direction);
+        let is_special = at_kink || moves_special_value(point, line.direction);
         let may_hide = line.moving > 1 && is_special;
         let is_free = (at_kink || may_hide) && point.judged.view.order() > 0;
         match is_free || ((at_kink || !scatters) && self.may_be_subgradient(&window)) {
-            true if at_kink || is_special => Ruling::Unresolved(Unresolved::Kink),
+            true if is_special => Ruling::Unresolved(Unresolved::Kink),
             true => Ruling::Unresolved(Unresolved::Noisy),
             false => Ruling::Disagree(Refutation::new(self.got, window, at_kink)),
         }

@@ -15,6 +15,8 @@ use crate::numerics::window::Window;
 
 /// A difference is made this much more precise than its gap, for the finding's sake.
 const DIGITS: f64 = 1e-9;
+/// Values that scatter by one part in this many are a sawtooth or a wave.
+const WAVE: f64 = 16.0;
 
 /// Compares one projection of the derivative with differences.
 pub(crate) fn test(point: &Point<'_>, of: Projection<'_>, rng: &mut Rng) -> Ruling {
@@ -94,6 +96,7 @@ impl Gap<'_, '_> {
             ..Suspect::default()
         };
         suspect.allow(f64::from(is_level) * suspect.cancellation(suspect.terms, point.format));
+        suspect.allow(f64::from(got == 0.0) * line.residue());
         // A solver's error is a share of the whole derivative, and not of each entry.
         let longest = largest(self.of.other().iter().flatten());
         suspect.allow(self.request.view.session.rtol * entry * longest);
@@ -120,14 +123,15 @@ impl Gap<'_, '_> {
         let rises = slope.first.rise;
         let outruns = 0.0 < rises && rises < (got * point.value_format.epsilon() * line.unit).abs();
         let is_lost = is_far && (got == 0.0 || is_level);
-        // Values that scatter by this share of themselves are a sawtooth or a wave. Tiny ones may be
-        // the rounding of larger terms, unless the slope would cross them all within an ulp.
+        // Tiny values may be the rounding of larger terms, unless the slope would cross them all
+        // within an ulp.
         let height = [line.least_terms(), line.height][usize::from(outruns)];
-        let is_wave = 16.0 * window.scatter > height.max(window.rise);
+        let is_wave = WAVE * window.scatter > height.max(window.rise);
         // Level values may be one step of a staircase, which the slope is too small to leave.
         let step = 2.0 * line.epsilon() * line.least_terms();
         let is_one_step = is_level && got.abs() * window.width <= step;
-        if is_wave || is_one_step || (is_coarse && (is_lost || outruns)) {
+        let is_aliased = is_wave || is_one_step || (is_coarse && (is_lost || outruns));
+        if is_aliased || (outruns && self.scatters_elsewhere(rng)) {
             return Ruling::Unresolved(Unresolved::Aliased);
         }
         // A fault at a round number alone looks like a narrow feature too.
@@ -141,6 +145,19 @@ impl Gap<'_, '_> {
             rng,
         };
         nearby.rule(residual, slope, is_coarse || is_far || is_rough)
+    }
+
+    /// A wave whose period nearly divides the spacing of the inputs looks slow and smooth. In other
+    /// binades the spacing differs, and there it scatters.
+    fn scatters_elsewhere(&self, rng: &mut Rng) -> bool {
+        let mut scatters = |share: f64| {
+            let there = self.line.point.at(&self.line.at(share * self.line.unit))?;
+            let line = Line::of(&there, self.of);
+            let window = line.window(line.narrowest(), 0.0, 0.0, rng)?;
+            Some(WAVE * window.scatter > window.rise.max(self.line.least_terms()))
+        };
+        let shares = [-0.6, 1.5, 4.0, 13.0].into_iter();
+        shares.filter(|&it| scatters(it) == Some(true)).count() > 1
     }
 
     /// How much larger the terms of a higher derivative may be here than at an ordinary point. Each

@@ -121,3 +121,17 @@ fn a_function_of_one_triangle_is_judged_on_symmetric_matrices_if_it_is_given_one
     assert!(ok(&[2.0, 0.3, 0.3, 1.1]));
     assert!(!ok(&[2.0, 0.4, 0.3, 1.1]));
 }
+
+#[test]
+fn the_members_of_a_batch_are_admitted_too() {
+    let (sine, least) = (unary("sine", Tensor::sin), Cell::new(f64::MAX));
+    let function = Watched(&sine.subject, |inputs: &[Array]| {
+        least.update(|it| inputs[0].values().iter().copied().fold(it, f64::min));
+        Ok(())
+    });
+    let admit = |inputs: &[Array]| inputs[0].values().iter().all(|&x| x > 0.98);
+    let checker = Checker::new(&function, input(DType::F64, &[2], &[1.0, 1.1])).admit(&admit);
+    let options = Options::new().checks([Check::Vmap]).explore(false);
+    assert!(checker.options(options).run().unwrap().ok());
+    assert!((0.95..1.0).contains(&least.get()), "{least:?}");
+}

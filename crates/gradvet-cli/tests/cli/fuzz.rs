@@ -3,12 +3,15 @@
 use crate::folder::Folder;
 use gradvet::Engine;
 use gradvet_catalog::{Catalog, Implementation, Library, Op, Program, Sample, Validator, Variant};
-use gradvet_check::{Array, CallError, DType, Function, Input, Outputs, Transform, Verdict};
+use gradvet_check::{
+    Array, CallError, DType, Function, Input, Outputs, Structure, Transform, Verdict,
+};
 
 tests![
     a_rule_that_is_wrong_for_a_value_used_twice_is_shrunk_and_replays,
     equal_seeds_give_equal_reports,
     a_step_without_one_right_answer_is_not_drawn,
+    right_programs_that_are_hard_on_differences_pass,
 ];
 
 /// The engine, whose `tanh` has the derivative of `atan` if another step reads its operand too.
@@ -129,4 +132,28 @@ fn a_step_without_one_right_answer_is_not_drawn() {
     let wide = Sample::new().with("input", tensor(DType::F64, &[1, 2], &[0.6, 0.7]));
     let svd = |full: bool| is_fair("linalg.svd", wide.clone().with("full_matrices", full));
     assert!(svd(false) && !svd(true));
+
+    let qr = |second: f64| {
+        let wide = tensor(DType::F64, &[2, 3], &[1.0, second, 0.3, 0.5, 0.5, 0.9]);
+        let wide = wide.structured(Structure::Scalable);
+        is_fair(
+            "linalg.qr",
+            Sample::new().with("input", wide).with("mode", "reduced"),
+        )
+    };
+    assert!(qr(-0.7) && !qr(1.0));
+    assert!(is_fair("exp", of(-5.0)) && !is_fair("exp", of(-50.0)));
+}
+
+/// A case that claims nothing in particular is searched anew, from its seed.
+fn right_programs_that_are_hard_on_differences_pass() {
+    let folder = Folder::new();
+    for case in [
+        include_str!("right-programs/branch-in-f32.json"),
+        include_str!("right-programs/parts-that-cancel.json"),
+        include_str!("right-programs/rows-of-noise.json"),
+    ] {
+        folder.write("case.json", case);
+        folder.says(0, "replay case.json", "is gone");
+    }
 }

@@ -74,6 +74,13 @@ fn a_few_wrong_elements_in_half_precision_do_not_pass() {
 }
 
 #[test]
+fn chance_in_half_precision_makes_no_zero_and_no_kink() {
+    for seed in [15457, 7797] {
+        assert_sound(seed..seed + 1);
+    }
+}
+
+#[test]
 fn a_slice_of_kernels_is_caught() {
     assert_kernels_are_caught(0..48);
 }

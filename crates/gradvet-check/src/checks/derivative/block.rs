@@ -284,22 +284,45 @@ impl<'b, 's, 'a> Block<'b, 's, 'a> {
 
     /// Whether the block's derivative is zero, and its differences are too.
     fn is_zero(&mut self) -> Stop<bool> {
-        let count = self.screen.point.judged.varying.len();
-        // The rounding of a large output would hide the slope of a small one.
-        let apart = self.output.is_none() && self.screen.is_first_order() && count <= FEW_OUTPUTS;
-        let (draws, inputs) = (self.screen.draws, self.inputs);
-        let kind = Kind::Random(Scaling::Typical);
+        const DIRECTIONS: usize = 4;
+        let (draws, inputs, kind) = (
+            self.screen.draws,
+            self.inputs,
+            Kind::Random(Scaling::Typical),
+        );
         let along = draws.get(inputs, kind, 0);
-        for part in 0..if apart { count } else { 1 } {
-            let output = apart.then_some(part).or(self.output);
-            if !Block::new(self.screen, inputs, output).is_zero_along(&along)? {
+        if !self.is_zero_in_each_output(&along)? {
+            return Ok(false);
+        }
+        // The few bits of one direction may cancel exactly. In half precision that may leave
+        // rounding, and the bars of another direction are too wide to show its slope.
+        let is_half = self.screen.point.format.is_half();
+        let may_cancel = self.screen.is_first_order() && (is_half || !self.moves(&along));
+        for number in (1..DIRECTIONS).filter(|_| may_cancel) {
+            let other = draws.get(inputs, kind, number);
+            let needs_care = is_half && self.moves(&other);
+            if self.slopes(&other) || (needs_care && !self.is_zero_in_each_output(&other)?) {
                 return Ok(false);
             }
         }
-        // The few bits of one direction may cancel exactly.
-        let is_flat = self.rows(&along).all(|row| !along.slopes[row].moves);
-        let mut others = (1..4).filter(|_| is_flat && self.screen.is_first_order());
-        Ok(others.all(|number| !self.slopes(&draws.get(inputs, kind, number))))
+        Ok(true)
+    }
+
+    fn is_zero_in_each_output(&mut self, along: &Differences) -> Stop<bool> {
+        let count = self.screen.point.judged.varying.len();
+        // The rounding of a large output would hide the slope of a small one.
+        let apart = self.output.is_none() && self.screen.is_first_order() && count <= FEW_OUTPUTS;
+        for part in 0..if apart { count } else { 1 } {
+            let output = apart.then_some(part).or(self.output);
+            if !Block::new(self.screen, self.inputs, output).is_zero_along(along)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    fn moves(&self, along: &Differences) -> bool {
+        self.rows(along).any(|row| along.slopes[row].moves)
     }
 
     /// Whether the rows have slopes. Some of many are outside their bars by chance.
@@ -317,13 +340,14 @@ impl<'b, 's, 'a> Block<'b, 's, 'a> {
         if self.slopes(along) || slopes.iter().all(|it| it.error.is_infinite()) {
             return Ok(slopes.is_empty());
         }
-        let moves = slopes.iter().any(|it| it.moves);
         let row_weights = self.row_weights(along, Weighting::Plain);
         let weights = along.weights(point, &row_weights);
         let of = along.projection(self.screen.mode, &weights);
         if !oracle::is_rounding_noise(point, of, &mut self.screen.rng) {
             return Ok(false);
-        } else if !moves && (!self.screen.is_first_order() || oracle::is_flat(point, of)) {
+        } else if !self.moves(along)
+            && (!self.screen.is_first_order() || oracle::is_flat(point, of))
+        {
             return Ok(true);
         }
         let tested = self.screen.test_whole(along, &row_weights)?;

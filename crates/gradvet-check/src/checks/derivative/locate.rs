@@ -1,6 +1,7 @@
 //! From a suspect projection to the entry of the Jacobian that is wrong, by bisection.
 
-use crate::model::{Array, Mode};
+use crate::model::{Array, DType, Mode};
+use crate::numerics::largest;
 use crate::oracle::{Differences, Parts, Point, Projection, restricted, support};
 use std::ops::Range;
 
@@ -150,4 +151,16 @@ pub(super) fn levelled(mut parts: Parts, size: fn(f64) -> f64) -> Parts {
         entries.for_each(|it| *it = size(*it));
     }
     parts
+}
+
+/// The large and the small entries of a cotangent, if they are half the digits apart. A backward
+/// pass may round the small ones away in the terms of the large ones, even where those cancel in
+/// the end. It is linear, so a real fault shows in one of the two alone.
+pub(super) fn heavy_and_light(point: &Point<'_>, of: Projection<'_>) -> Option<[Parts; 2]> {
+    let epsilon = point.format.epsilon().min(DType::F32.epsilon());
+    let least = epsilon.sqrt() * largest(of.weights.iter().flatten());
+    let (heavy, light): (Vec<_>, Vec<_>) =
+        support(of.weights).partition(|&(part, at)| of.weights[part][at].abs() >= least);
+    let is_mixed = of.mode == Mode::Reverse && !heavy.is_empty() && !light.is_empty();
+    is_mixed.then(|| [heavy, light].map(|places| restricted(of.weights, places)))
 }

@@ -2,7 +2,7 @@
 
 use super::draws::{Draws, Kind};
 use super::fault::{failed, refuted};
-use super::locate::{Suspicion, levelled};
+use super::locate::{Suspicion, heavy_and_light, levelled};
 use crate::checks::judgement::Judgement;
 use crate::model::{Array, Mode, Rng, binade, element_count};
 use crate::oracle::tolerance::COARSEST_RESOLUTION;
@@ -182,7 +182,15 @@ impl<'s, 'a> Screen<'s, 'a> {
         match oracle::test(self.point, projection, &mut self.rng) {
             Ruling::Agree(residual) => Ok(Ok(residual)),
             Ruling::Unresolved(reason) => Ok(Err(reason)),
-            Ruling::Disagree(it) => Err(Judgement::Fault(refuted(self.point, projection, &it))),
+            Ruling::Disagree(it) => {
+                let Some(halves) = heavy_and_light(self.point, projection) else {
+                    return Err(Judgement::Fault(refuted(self.point, projection, &it)));
+                };
+                for weights in &halves {
+                    let _ = self.test(Projection::new(self.mode, projection.direction, weights))?;
+                }
+                Ok(Err(Unresolved::Noisy))
+            }
         }
     }
 
@@ -220,7 +228,8 @@ impl<'s, 'a> Screen<'s, 'a> {
                 if let Err(reason) = self.test_entry(&part)? {
                     return Ok(Err(reason));
                 }
-                for rows in along.alike_rows(self.point, row_weights) {
+                // Rows that rounding keeps flat add up to a gap too, and outputs may differ in precision.
+                for rows in along.moving_rows(row_weights) {
                     let weights = along.weights(self.point, &rows);
                     if self.test(along.projection(self.mode, &weights)).is_err() {
                         return Err(fault);
