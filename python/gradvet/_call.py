@@ -37,8 +37,11 @@ class Call:
 
     def named_arguments(self) -> list[Root]:
         """Each argument, after its name."""
-        names = _positional_names(self.fn, len(self.args))
-        return [*zip(names, self.args, strict=True), *self.kwargs.items()]
+        return [*zip(self._names, self.args, strict=True), *self.kwargs.items()]
+
+    @functools.cached_property
+    def _names(self) -> list[str]:
+        return _positional_names(self.fn, len(self.args))
 
     @property
     def owner(self) -> object:

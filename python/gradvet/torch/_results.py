@@ -23,6 +23,11 @@ _CARRIERS = (FunctionType, functools.partial, Iterator, FrameType, CellType, tup
 _DEPTH = 4
 
 
+def tensors_of(result: object) -> list[Tensor]:
+    """The tensors of `Results`, with no walk for a lone one."""
+    return [result] if type(result) is Tensor else Results(result).tensors
+
+
 class Results:
     """The outputs: those in containers, then those in other objects, such as a distribution."""
 

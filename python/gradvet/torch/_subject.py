@@ -27,7 +27,7 @@ from gradvet.torch._left_out import left_out
 from gradvet.torch._modes import Promotion, SteadyDraws
 from gradvet.torch._origin import Origin
 from gradvet.torch._refusals import misses_graph
-from gradvet.torch._results import Results
+from gradvet.torch._results import Results, tensors_of
 from gradvet.torch._script_steps import dressed
 from gradvet.torch._session import Autocast, session
 from gradvet.torch._stages import COMPILERS, OWN
@@ -215,8 +215,7 @@ class Subject(TorchFunction):
         return self._result([self._prepared(index, x) for index, x in enumerate(xs)], run)
 
     def _flat(self, xs: Sequence[Tensor], run: Any = None) -> list[Tensor]:
-        result = self._prepared_result(xs, run)
-        return [result] if type(result) is Tensor else Results(result).tensors
+        return tensors_of(self._prepared_result(xs, run))
 
     def flat_at(self, stage: str) -> Flat:
         if stage == EAGER and (self._traits.draws or self._traits.control_flow):

@@ -10,7 +10,7 @@ from gradvet._warnings import quiet
 from gradvet.torch._function import TorchFunction
 from gradvet.torch._given import Given
 from gradvet.torch._gradcheck.request import Request
-from gradvet.torch._results import Results
+from gradvet.torch._results import tensors_of
 
 
 def passes_at_a_glance(request: Request) -> bool:
@@ -41,6 +41,6 @@ def _differences_agree(request: Request) -> bool:
         return False
 
     def flat(xs: Sequence[Tensor]) -> list[Tensor]:
-        return Results(call.run(given.arguments.rebuild(xs))).tensors
+        return tensors_of(call.run(given.arguments.rebuild(xs)))
 
     return _native.glance(TorchFunction(flat), given.inputs, request.flags)
