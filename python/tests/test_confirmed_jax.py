@@ -40,6 +40,7 @@ WRONG = {
         NAN,
         mp.psi(200, 171) * 1e75,
     ),
+    "i1 in bf16, third order": (lambda: third(special.i1)(a(-0.108, jnp.bfloat16)), -2, 0.377),
     "std of one element": (lambda: grad(jnp.std)(a([1.0]))[0], NAN, 0),
     "zeta of a huge number": (lambda: special.zeta(1.6e16, 1.5), NAN, 0),
     "i0 at infinity": (lambda: special.i0(-math.inf), NAN, math.inf),
@@ -113,6 +114,12 @@ def test_the_second_derivative_of_erfcx_raises_on_an_array():
     assert first(a([1.0]))[0] == pytest.approx(2 * math.e * math.erfc(1) - 2 / math.pi**0.5, 1e-4)
     with pytest.raises(TypeError, match="select cases must have the same shapes"):
         grad(lambda x: first(x).sum())(a([1.0]))
+
+
+def test_a_matrix_exponential_loses_six_digits():
+    with jax.enable_x64(True):
+        got = float(jax.scipy.linalg.expm(a([[126.0]]))[0, 0])
+    assert got / math.exp(126) - 1 == pytest.approx(4e-10, rel=0.1)
 
 
 def test_a_transform_before_a_triangular_solve_does_not_compile():

@@ -94,7 +94,8 @@ pub(crate) fn dense_on_curve(
         let terms = POWERS.iter().zip(&curve.coefficients).skip(2);
         terms.map(|(power, factor)| factor * power(t / width)).sum()
     };
-    dense(&|t| Some(sample(t)? - bend(t)), 0.0, length, least)
+    let matters = bend(width).abs().max(bend(-width).abs()) > least;
+    matters.then(|| dense(&|t| Some(sample(t)? - bend(t)), 0.0, length, least))?
 }
 
 #[cfg(test)]

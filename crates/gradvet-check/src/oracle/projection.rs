@@ -4,6 +4,7 @@ use super::budget::{Budget, SATURATING, SPREAD, Sides, Suspect, Trusted};
 use super::kinks::has_special_values;
 use super::line::Line;
 use super::nearby::Nearby;
+use super::ordinary::shaken;
 use super::point::{Parts, Point, Projection, dot, norm, support};
 use super::residual::{Residual, Ruling, Unresolved};
 use super::slope::Slope;
@@ -134,6 +135,9 @@ impl Gap<'_, '_> {
         if is_aliased || (outruns && self.scatters_elsewhere(rng)) {
             return Ruling::Unresolved(Unresolved::Aliased);
         }
+        if self.lands_beyond_kink(got, gap, rng) {
+            return Ruling::Unresolved(Unresolved::Noisy);
+        }
         // A fault at a round number alone looks like a narrow feature too.
         let is_rough = slope.first.is_rough() && is_generic;
         let of = self.of;
@@ -145,6 +149,27 @@ impl Gap<'_, '_> {
             rng,
         };
         nearby.rule(residual, slope, is_coarse || is_far || is_rough)
+    }
+
+    /// `1 + x` rounds a small `x` by an ulp of 1, which may take it across a kink that the more
+    /// precise values stay short of. The derivative is then the right one of a point that near.
+    fn lands_beyond_kink(&self, got: f64, gap: f64, rng: &mut Rng) -> bool {
+        const TRIES: usize = 8;
+        let (point, arity) = (self.line.point, self.request.view.session.arity);
+        let (own, seeds) = self.request.inputs.split_at(arity);
+        let is_same = |other: f64| (other - got).abs() < gap / 8.0;
+        let fits = |_| {
+            let there = [
+                shaken(own, 2.0 * point.format.epsilon(), 1.0, rng),
+                arrays(seeds),
+            ]
+            .concat();
+            self.got(&there, &[]).is_some_and(|it| is_same(it[0]))
+                && self
+                    .expected(&there, &[])
+                    .is_some_and(|it| is_same(it[0].value))
+        };
+        point.value_format != point.format && (0..TRIES).any(fits)
     }
 
     /// A wave whose period nearly divides the spacing of the inputs looks slow and smooth. In other

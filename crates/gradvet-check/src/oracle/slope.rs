@@ -74,8 +74,12 @@ impl Slope {
             // The values are rounded more coarsely where they have grown.
             let far = [length, -length].map(|it| line.rise(&line.at(2.0 * it)).unwrap_or(0.0));
             let least = least.max(2.0 * epsilon * largest(&far).max(2.0 * slope.abs() * length));
-            // A branch in f32 has steps that are tiny beside the bend of another in f64.
-            let may_curve = line.point.value_format == DType::F64 && misses(&self.best).is_some();
+            // A branch in f32 has steps that are tiny beside the bend of another in f64. Those that
+            // explain a large gap stand out anyway, and a kink needs the calls for its subgradients.
+            let is_faint = |gap: f64| 16.0 * gap < slope.abs() + line.least_terms() / line.reach;
+            let may_curve = line.point.value_format == DType::F64
+                && self.best.kink == 0.0
+                && misses(&self.best).is_some_and(is_faint);
             let on_curve =
                 || may_curve.then(|| jumps::dense_on_curve(&beyond_slope, length, least))?;
             if let Some(jump) = jumps::dense(&beyond_slope, 0.0, length, least).or_else(on_curve) {
