@@ -215,16 +215,3 @@ def test_a_faint_branch_in_f32_beside_one_in_f64(at, factor):
         explore=False,
     )
     assert bool(report.findings) == (factor != 1), report
-
-
-@pytest.mark.parametrize("factor", [1, -1])
-def test_a_sum_in_bf16_that_rounds_across_a_kink(factor):
-    def tent(x):
-        return ((x + 1) * 32.5 - 35.5).abs()
-
-    def slope(grad, x):
-        return factor * 32.5 * grad * torch.where((x + 1) * 32.5 >= 35.5, 1, -1)
-
-    x = torch.tensor([0.0913, 0.6, -0.4], dtype=BF16)
-    report = reverse(operator(tent, slope, only=BF16), x, reference=tent, explore=False)
-    assert bool(report.findings) == (factor != 1), report

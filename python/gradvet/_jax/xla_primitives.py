@@ -77,7 +77,7 @@ def _compile(primitive: Any, params: Sequence[tuple[str, Any]], types: Sequence[
     bound = primitive.get_bind_params(dict(params))
     leading, keywords = bound if isinstance(bound, tuple) else ((), bound)
     jitted = jax.jit(lambda *xs: primitive.bind(*leading, *xs, **keywords))
-    lowered = jitted.lower(*(jax.ShapeDtypeStruct(*it) for it in types))  # type: ignore[no-untyped-call]
+    lowered = jitted.lower(*(jax.ShapeDtypeStruct(*it) for it in types))
     return lowered.compile(QUICK_COMPILE)
 
 
