@@ -126,7 +126,9 @@ fn a_function_of_one_triangle_is_judged_on_symmetric_matrices_if_it_is_given_one
 fn the_members_of_a_batch_are_admitted_too() {
     let (sine, least) = (unary("sine", Tensor::sin), Cell::new(f64::MAX));
     let function = Watched(&sine.subject, |inputs: &[Array]| {
-        least.update(|it| inputs[0].values().iter().copied().fold(it, f64::min));
+        if inputs[0].shape().len() == 2 {
+            least.update(|it| inputs[0].values().iter().copied().fold(it, f64::min));
+        }
         Ok(())
     });
     let admit = |inputs: &[Array]| inputs[0].values().iter().all(|&x| x > 0.98);
