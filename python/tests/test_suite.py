@@ -35,6 +35,12 @@ def test_the_command_audits_jax(python):
     assert "2 tests" in result.stdout
 
 
+def test_a_grid_that_bf16_rounds_into_the_next_cell_is_no_fault(python):
+    filters = "--op grid_sample --dtype bf16 --check reverse -j 1"
+    result = python("-m", "gradvet", "suite", "jax", *filters.split())
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
 def test_a_wrong_call_exits_2(python):
     result = python("-m", "gradvet", "suite", "torch", "--op", "sinnc")
     assert result.returncode == 2
