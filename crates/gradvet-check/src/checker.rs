@@ -5,7 +5,7 @@ use crate::eval::{Admit, Call, Progress, Request, Session, Stop, View, require_r
 use crate::explore::recognise_triangles;
 use crate::model::{
     Array, CallError, Cause, Check, CheckResult, Error, Finding, Function, GradcheckOptions, Input,
-    Options, Report, Structure, entry_name, select,
+    Options, Report, Structure, differentiable, entry_name, select,
 };
 use crate::report;
 use std::time::Instant;
@@ -211,6 +211,7 @@ impl<'a> Checker<'a> {
 
     fn session<'s>(&'s self, function: &'s dyn Function) -> Session<'s> {
         let mut session = Session::new(function, self.inputs.len());
+        session.differentiated = differentiable(&self.inputs);
         (session.reference, session.admit, session.progress) = (
             self.reference.or(self.gradient_reference),
             self.admit,

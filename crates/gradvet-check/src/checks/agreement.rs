@@ -195,6 +195,9 @@ pub(super) fn compare(
     let expected = trusted(&arrays(&request.inputs)).map_err(Judgement::of_refusal)?;
     let mut pair = Pair::new(profile, request, &trusted);
     pair.same_function = matches!(claim, Claim::Contiguous | Claim::Wider | Claim::Eager);
+    if claim == Claim::Wider && request.view.order() > 0 {
+        pair.wide = profile.widening().map(|it| it.working);
+    }
     if claim == Claim::Eager {
         pair.relative = pair.relative.max(fusion(request, &expected));
     }
@@ -210,17 +213,20 @@ pub(super) fn compare(
     settle(request, claim, &pair, [&got, &expected], rng)
 }
 
-/// Holds `got`, the derivative that `request` gave, to the same in a wider dtype.
+/// Holds `got`, the derivative that `request` gave, to the same in a wider dtype, where the values
+/// differ by `value_error`.
 pub(super) fn with_wider(
     profile: &Profile<'_>,
     request: &Request<'_>,
     got: &[Array],
+    value_error: f64,
     rng: &mut Rng,
 ) -> Result<Agreement, Judgement> {
     let wide = request.call_wider().ok_or(Judgement::Outside)?;
     let (expected, trusted) = (wide.outputs.clone(), in_dtypes_of(wide));
     let mut pair = Pair::new(profile, request, &trusted);
     (pair.same_function, pair.wide) = (true, profile.widening().map(|it| it.working));
+    pair.value_error = value_error;
     settle(request, Claim::Wider, &pair, [got, &expected], rng)
 }
 

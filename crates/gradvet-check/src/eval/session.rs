@@ -37,6 +37,8 @@ pub(crate) struct Session<'a> {
     pub deadline: Option<Instant>,
     /// How many inputs the function itself has.
     pub arity: usize,
+    /// Those that its user differentiates. A single test may hold some of them.
+    pub differentiated: Vec<usize>,
     /// How many outputs it has, from its first call on.
     pub output_count: Cell<usize>,
     pub running: Cell<Check>,
@@ -60,6 +62,7 @@ impl<'a> Session<'a> {
             progress: None,
             deadline: None,
             arity,
+            differentiated: Vec::new(),
             output_count: Cell::new(0),
             running: Cell::new(Check::Value),
             fallback_loops: RefCell::default(),

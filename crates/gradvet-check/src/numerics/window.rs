@@ -95,6 +95,16 @@ impl Window {
         self.scatter > ROUGH * self.rounding
     }
 
+    /// Whether rounding explains both the scatter and the bar. A pole nearby widens the bar alone.
+    pub fn is_noise_limited(&self) -> bool {
+        !self.is_rough() && self.error * self.width <= 8.0 * ROUGH * STANDARD_ERRORS * self.rounding
+    }
+
+    /// Whether the values change by no more than rounding explains.
+    pub fn is_flat(&self) -> bool {
+        self.rise <= ROUGH * self.rounding
+    }
+
     /// Whether the slope cannot be told from zero.
     pub fn is_level(&self) -> bool {
         self.slope.abs() <= self.error && self.kink == 0.0

@@ -169,7 +169,7 @@ impl<'s, 'a> Budget<'s, 'a> {
             }
             largest(expected.iter().map(|it| &it.value))
         };
-        let own = &movable(own);
+        let own = &movable(own, &self.request.view.session.differentiated);
         let goes_on = || !self.request.view.session.is_spent();
         let way = way_to_ordinary(own, rng).take_while(|_| goes_on());
         let mut before = way.fold(0.0, |_, point| size_at(point));
@@ -182,6 +182,21 @@ impl<'s, 'a> Budget<'s, 'a> {
             before = after;
         }
         sizes
+    }
+
+    /// How much larger the terms of a higher derivative may be here than at an ordinary point. Each
+    /// further derivative multiplies them by another of the inputs. In a network, each one does so by
+    /// the weights on both sides of a saturated unit, which may cost up to ε^⅓ of the ordinary size.
+    pub fn growth(&self) -> f64 {
+        let Request { view, inputs } = self.request;
+        let own = inputs[..view.session.arity]
+            .iter()
+            .filter(|it| it.differentiable);
+        let largest = own.map(|it| it.array.largest()).fold(1.0, f64::max);
+        let further = view.order().saturating_sub(1) as i32;
+        let most = repeatable_noise(self.format) / tolerance::cancellation(self.format);
+        let in_network = f64::from(further > 0) * largest.powi(2 * (further + 1)).min(most);
+        largest.powi(further).max(in_network)
     }
 
     /// The most that a suspect may change from one run to the next.
@@ -211,7 +226,7 @@ impl<'s, 'a> Budget<'s, 'a> {
     pub fn hidden_terms(&mut self, wide: DType, rng: &mut Rng) {
         let ratio = SPREAD * self.format.epsilon() / wide.epsilon();
         let inputs = self.request.widened(wide).inputs;
-        for round in 0..3 * ROUNDS / 4 {
+        for round in 0..2 * ROUNDS {
             let (by_inputs, factor) = (round % 2 == 1, rng.uniform(0.5, 1.0));
             let (factor, point) = match by_inputs {
                 _ if self.is_decided(round) => return,

@@ -1,16 +1,18 @@
 //! Decides whether two ways of computing the same arrays agree, element by element.
 
-use super::budget::{Budget, Sides, Suspect, Trusted, distance};
+use super::budget::{Budget, SPREAD, Sides, Suspect, Trusted, distance};
 use super::ordinary::{is_round, rounded_anew, shaken};
 use super::profile::Profile;
 use super::tolerance;
-use crate::eval::Request;
+use crate::eval::{Call, Request};
 use crate::model::{Array, CallError, DType, Rng, coarsest, same_shapes};
 use crate::numerics::{Sum, largest, median, typical};
 use std::cell::LazyCell;
 
 /// The most elements whose error terms are measured; the worst ones are kept.
 const MOST_SUSPECTS: usize = 4096;
+/// A derivative differs between dtypes by up to this many times as much as the values do.
+const AMPLIFICATION: f64 = 8.0;
 
 type Side<'s> = &'s dyn Fn(&[Array]) -> Result<Vec<Array>, CallError>;
 
@@ -26,6 +28,8 @@ pub(crate) struct Pair<'s, 'a> {
     pub same_function: bool,
     /// The format that the trusted side works in, if it is that function in a wider dtype.
     pub wide: Option<DType>,
+    /// The relative error of the values that a derivative is taken of. Its terms share that.
+    pub value_error: f64,
 }
 
 /// How closely two results agree.
@@ -48,6 +52,26 @@ pub(crate) fn relative_gap(got: &[Array], expected: &[Array]) -> f64 {
     let pairs = got.iter().zip(expected);
     let floating = pairs.filter(|(got, _)| got.dtype().is_differentiable());
     floating.map(of_array).fold(0.0, f64::max)
+}
+
+/// The largest relative gap between the values of `call` and those in a wider dtype, at points
+/// nearby. It is zero unless the forward pass loses more digits than any result in its `format` may.
+pub(crate) fn lost_digits(call: &Call<'_>, format: DType, rng: &mut Rng) -> f64 {
+    /// A flat step, as `cos` is near 0, needs a move of this share to be rounded anew.
+    const SHARE: f64 = 1.0 / 16.0;
+    const MOVES: i32 = 12;
+    let Some(wide) = call.request().call_wider() else {
+        return 0.0;
+    };
+    let gap = |number: i32| {
+        let point = rounded_anew(&call.inputs, SHARE / 2f64.powi(number), is_round, rng);
+        let (narrow, wide) = (call.at(&point)?, wide.at(&point)?);
+        Some(relative_gap(&narrow.outputs, &wide.outputs))
+    };
+    // A gap that would excuse any derivative comes from a jump of the function between the two.
+    let telling = tolerance::relative(format)..1.0 / AMPLIFICATION;
+    let gaps = (0..MOVES).filter_map(gap).filter(|it| telling.contains(it));
+    gaps.fold(0.0, f64::max)
 }
 
 /// A pair with the results that it gave.
@@ -85,6 +109,7 @@ impl<'s, 'a> Pair<'s, 'a> {
             relative: request.view.session.rtol,
             same_function: false,
             wide: None,
+            value_error: 0.0,
         }
     }
 
@@ -116,6 +141,7 @@ impl<'s, 'a> Pair<'s, 'a> {
             let inexact = f64::from(got.dtype().is_differentiable());
             let (error, terms) = (inexact * format.min_positive(), inexact * *terms);
             let relative = tolerance::relative(format).max(self.relative);
+            let relative = relative.max(AMPLIFICATION * self.value_error);
             let is_huge = |it: f64| inexact * it.abs() > tolerance::near_overflow(format);
             let (got, expected) = (got.values(), expected.values());
             let usual = typical(&expected);
@@ -237,9 +263,14 @@ impl<'s, 'a> Pair<'s, 'a> {
             }
         };
         let (sizes, mut is_local) = (budget.unsaturated_sizes(visit, rng), true);
+        // Only another dtype rounds those terms differently.
+        let growth = self.wide.map_or(1.0, |_| budget.growth());
         for ((suspect, size), gaps) in budget.suspects.iter_mut().zip(sizes).zip(gaps) {
             let size = size * f64::from(got[suspect.output].dtype().is_differentiable());
-            let term = suspect.cancellation(size, format);
+            let of_terms = (SPREAD * self.value_error).min(tolerance::relative(format));
+            let term = suspect
+                .cancellation(growth * size, format)
+                .max(of_terms * size);
             let stays_small = median(gaps) <= term;
             suspect.allow(f64::from(stays_small) * term);
             suspect.size += size;
@@ -274,18 +305,17 @@ impl<'s, 'a> Pair<'s, 'a> {
                 .cbrt()
                 .max(32.0 * epsilon * self.profile.magnitude());
             let share = 2.0 * epsilon / finest.min(1.0).powf(round as f64 / ROUNDS as f64);
-            let further = shaken(inputs, 3.0 * share, 0.0, &mut rng.clone());
+            let [further, furthest] =
+                [3.0, 5.0].map(|it| shaken(inputs, it * share, 0.0, &mut rng.clone()));
             let point = shaken(inputs, share, 0.0, rng);
             let (got, near) = (budget.got(&point), budget.expected(&point));
-            // A smooth result goes on changing further out, and a jump does not.
-            let is_jump = |((it, near), far): ((&Suspect, &Trusted), Trusted)| {
-                let moved = distance(near.value, it.expected);
-                moved > 2.0 * distance(far.value, near.value).min(f64::MAX / 4.0)
-                    && 4.0 * moved > it.gap().min(it.size).max(16.0 * it.error)
-                    && moved <= 4.0 * it.gap()
-            };
-            let pairs = budget.suspects.iter().zip(&near);
-            jumps = jumps || pairs.zip(budget.expected(&further)).any(is_jump);
+            if !jumps {
+                let [far, farthest] = [further, furthest].map(|it| budget.expected(&it));
+                let mut lines = budget.suspects.iter().zip(&near).zip(far).zip(farthest);
+                jumps = lines.any(|(((it, near), far), farthest)| {
+                    is_jump(it, [near.value, far.value, farthest.value])
+                });
+            }
             for (at, (got, near)) in got.into_iter().zip(near).enumerate() {
                 let (it, gap) = (&mut budget.suspects[at], distance(got, near.value));
                 closes[at] |= gap <= it.tolerance().max(it.gap().min(near.largest) / 16.0);
@@ -314,4 +344,17 @@ impl<'s, 'a> Pair<'s, 'a> {
             (self.trusted)(&point).is_ok_and(unstable) && self.request.view.eval(&point).is_ok()
         })
     }
+}
+
+/// Whether the trusted side of `suspect` jumps by about its gap, given its values one, three and
+/// five steps away. A smooth result goes on changing further out, and a jump does not. It may lie
+/// on a slope, which the outer two show.
+fn is_jump(suspect: &Suspect, [near, far, farthest]: [f64; 3]) -> bool {
+    let least = suspect.gap().min(suspect.size).max(16.0 * suspect.error) / 4.0;
+    let slopes = [0.0, (farthest - far) / 2.0].into_iter();
+    slopes.filter(|it| it.is_finite()).any(|slope| {
+        let moved = distance(near - slope, suspect.expected);
+        let onward = distance(far - 2.0 * slope, near).min(f64::MAX / 4.0);
+        moved > least.max(2.0 * onward) && moved <= 4.0 * suspect.gap()
+    })
 }

@@ -164,7 +164,7 @@ impl Differences {
     }
 
     /// The [first slopes](richardson::first_slopes) of every output. Only f64 has digits for them.
-    pub fn glimpsed(point: &Point<'_>, direction: Parts, goal: f64) -> Option<Self> {
+    pub fn at_first_step(point: &Point<'_>, direction: Parts, goal: f64) -> Option<Self> {
         let rows = (point.format == DType::F64).then(|| all_rows(point))?;
         let (roundings, rises) = sampler(point, &direction, &rows);
         let slopes = richardson::first_slopes(rises, &roundings, levels(point.value_format, goal))?;

@@ -79,13 +79,26 @@ impl<'p, 'a> Line<'p, 'a> {
         self.height.max(largest(self.weights.iter().flatten()))
     }
 
-    /// The slope that an output which is exactly zero can get from rounded constants, as those of an
-    /// FFT are. One rounding of its neighbours' terms shows as noise, but its rounding again is smooth.
+    /// The slope that an element which should be zero can get from rounded constants, as those of an
+    /// FFT are. It is a few roundings of the elements that move with it, and may be quite smooth.
+    /// Elements that are larger than that get none.
     pub fn residue(&self) -> f64 {
-        let format = [DType::F32, DType::F64][usize::from(self.point.value_format == DType::F64)];
-        let outputs = self.point.valued.results().zip(self.weights);
-        let terms = outputs.map(|(y, weights)| y.largest() * largest(weights));
-        tolerance::cancellation(format).powi(2) * terms.fold(0.0, f64::max) / self.reach
+        /// An element that is constant but for rounding may stay the same at a few steps.
+        const STEPS: [f64; 6] = [0.31, -0.43, 0.59, -0.67, 0.83, -0.97];
+        let (point, center, mut terms) = (self.point, self.point.center(), 0f64);
+        let format = [DType::F32, DType::F64][usize::from(point.value_format == DType::F64)];
+        let longest = (format.epsilon().cbrt() * self.unit).min(self.limit);
+        for step in STEPS.map(|it| it * longest) {
+            let outputs = point.values(&self.at(step)).unwrap_or_default();
+            for ((there, here), weights) in outputs.iter().zip(&center).zip(self.weights) {
+                let there = there.values();
+                let moving = there.iter().zip(&**here).filter(|(a, b)| a != b);
+                let sizes = moving.map(|(a, b)| largest([b, &((a - b) / step * self.reach)]));
+                terms = terms.max(sizes.fold(0.0, f64::max) * largest(weights));
+            }
+        }
+        let residue = tolerance::cancellation(format) * terms;
+        f64::from(self.height <= residue) * residue / self.reach
     }
 
     /// The spacing of the weighted outputs at 1. Numbers that are not round, and yet fit a narrower
@@ -133,6 +146,17 @@ impl<'p, 'a> Line<'p, 'a> {
         };
         let taken = support(self.direction).map(taken).sum::<f64>() / self.moving as f64;
         Some((taken, self.rise(&point)?)).filter(|_| taken.is_finite())
+    }
+
+    /// The central difference at `±step`.
+    pub fn secant(&self, step: f64) -> Option<f64> {
+        let ((above, up), (below, down)) = (self.sample(step)?, self.sample(-step)?);
+        Some((up - down) / (above - below)).filter(|it| it.is_finite())
+    }
+
+    /// A central difference with no error bar, at the usual step for the point's own magnitude.
+    pub fn plain_slope(&self) -> Option<f64> {
+        self.secant((self.point.value_format.epsilon().cbrt() * self.unit).min(self.limit) / 2.0)
     }
 
     /// The steeper of the secants out to an eighth of the reach: the scale of the function's slopes.

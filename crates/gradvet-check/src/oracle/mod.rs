@@ -17,13 +17,14 @@ mod point;
 mod profile;
 mod projection;
 mod residual;
+mod sampling;
 mod slope;
 mod staircase;
 pub(crate) mod tolerance;
 mod zero;
 
 pub(crate) use budget::SPREAD;
-pub(crate) use comparison::{Agreement, Pair, relative_gap};
+pub(crate) use comparison::{Agreement, Pair, lost_digits, relative_gap};
 pub(crate) use differences::{Differences, Weighting};
 pub(crate) use direction::{
     Scaling, axis_direction, random_direction, random_seed, tie_keeping_direction,

@@ -5,7 +5,9 @@
 //! numbers has slope 0 on both sides along each, and yet any one may get the whole gradient.
 
 use super::direction::parted;
-use super::kinks::{Smoothness, has_special_values, moves_special_value, smoothness};
+use super::kinks::{
+    Smoothness, has_special_values, moves_special_value, smoothness, suggests_kink,
+};
 use super::line::Line;
 use super::point::{Point, Projection, support};
 use super::residual::{Refutation, Residual, Ruling, Unresolved};
@@ -51,7 +53,7 @@ impl<'a> Nearby<'_, 'a> {
                 return ruling;
             }
         }
-        self.at_kink(slope.best, repeats)
+        self.at_kink(slope.best, repeats, is_steady)
     }
 
     fn at(&self, point: &[Array]) -> f64 {
@@ -75,23 +77,36 @@ impl<'a> Nearby<'_, 'a> {
         let positions = SQUARES.map(|it| (it / 101.0).sqrt());
         let (line, mut window, first) = (self.line, slope.best, slope.first);
         while residual.gap() > residual.tolerance() {
-            let side = |t: f64| self.at(&line.at(t * window.width)) - self.got;
-            let is_straight = |t: f64| (side(t) + side(-t)).abs() <= residual.gap() / 1.5;
-            if positions.into_iter().all(is_straight) {
+            let gap = residual.analytic.total - window.slope;
+            // The analytic side on both sides of the point, as 1 where it is the same as there and
+            // 0 where it is the window's slope.
+            let share = |t: f64| (self.at(&line.at(t * window.width)) - window.slope) / gap;
+            let sides = |t: f64| [share(t), share(-t)];
+            let is_straight = |[a, b]: [f64; 2]| (a + b - 2.0).abs() <= 1.0 / 1.5;
+            let is_narrowest = window.width <= first.width;
+            if positions.into_iter().map(sides).all(is_straight)
+                || (is_narrowest && stays_beside(positions.map(sides).as_flattened()))
+            {
                 return Ruling::Disagree(Refutation::new(self.got, window, false));
             }
             let width = (window.width / 4.0).max(first.width);
             let narrower = || line.window(width, slope.jump, first.scatter, self.rng);
-            let Some(narrower) = (width < window.width).then(narrower).flatten() else {
+            let Some(narrower) = (!is_narrowest).then(narrower).flatten() else {
                 return Ruling::Unresolved(Unresolved::Noisy);
             };
             (window, residual) = (narrower, residual.beside(&narrower));
         }
+        // Bars that only grew until they held the gap have not cleared it. In half precision every
+        // narrow window has such bars.
+        if 2.0 * window.error > self.gap && !line.point.format.is_half() {
+            residual.confirmed = self.gap;
+        }
         Ruling::Agree(residual)
     }
 
-    /// The ruling where the analytic side changes within a few ulps.
-    fn at_kink(&mut self, window: Window, repeats: bool) -> Ruling {
+    /// The ruling where the analytic side changes within a few ulps, or `is_steady` there and changes
+    /// within the narrowest window.
+    fn at_kink(&mut self, window: Window, repeats: bool, is_steady: bool) -> Ruling {
         let (point, scatters) = (self.line.point, self.scatters());
         if scatters && repeats && self.line.moving > FEW_ELEMENTS {
             return Ruling::Unresolved(Unresolved::Noisy);
@@ -110,10 +125,11 @@ impl<'a> Nearby<'_, 'a> {
         // Nothing binds a higher derivative at a kink. A zero cotangent hides a jump of the function
         // from every line, and then only the slope along one element is sure to exist.
         let is_special = at_kink || moves_special_value(point, line.direction);
+        let is_likely = at_kink || (is_special && !is_steady && suggests_kink(point));
         let may_hide = line.moving > 1 && is_special;
         let is_free = (at_kink || may_hide) && point.judged.view.order() > 0;
         match is_free || ((at_kink || !scatters) && self.may_be_subgradient(&window)) {
-            true if is_special => Ruling::Unresolved(Unresolved::Kink),
+            true if is_likely => Ruling::Unresolved(Unresolved::Kink),
             true => Ruling::Unresolved(Unresolved::Noisy),
             false => Ruling::Disagree(Refutation::new(self.got, window, at_kink)),
         }
@@ -206,4 +222,11 @@ impl<'a> Nearby<'_, 'a> {
         // that no smooth point has.
         is_reached || pieces.len() > 2 || (0..STARTS).any(|_| search().is_some())
     }
+}
+
+/// A window's slope is a mean of the true slopes in it, so some of those lie beyond it. These
+/// `shares` of the gap do not: most stay near the derivative at the point, and none passes the slope.
+fn stays_beside(shares: &[f64]) -> bool {
+    let near = shares.iter().filter(|&&it| it > 0.75).count();
+    2 * near > shares.len() && shares.iter().all(|&it| it > -0.125)
 }

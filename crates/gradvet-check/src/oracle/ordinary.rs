@@ -26,11 +26,13 @@ fn elementwise(input: &Input, change: impl FnMut(usize, f64) -> f64) -> Array {
     }
 }
 
-/// Where nothing is differentiated, the constants are all that can be moved.
-pub(super) fn movable(inputs: &[Input]) -> Vec<Input> {
+/// The inputs, with the `differentiated` ones free to move even where they are held. Where there
+/// are none, the constants are all that can be moved.
+pub(super) fn movable(inputs: &[Input], differentiated: &[usize]) -> Vec<Input> {
     let (mut inputs, all) = (inputs.to_vec(), !inputs.iter().any(|it| it.differentiable));
-    for input in inputs.iter_mut().filter(|_| all) {
-        input.differentiable = input.array.dtype().is_differentiable();
+    for (at, input) in inputs.iter_mut().enumerate() {
+        let is_free = all || input.differentiable || differentiated.contains(&at);
+        input.differentiable = is_free && input.array.dtype().is_differentiable();
     }
     inputs
 }

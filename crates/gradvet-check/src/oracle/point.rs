@@ -3,7 +3,7 @@
 
 use super::comparison::{Pair, relative_gap};
 use super::ordinary::{ordinary, scale};
-use super::profile::Profile;
+use super::profile::{Profile, Widening};
 use super::tolerance;
 use crate::eval::{Call, Request};
 use crate::model::DType::{F32, F64};
@@ -67,6 +67,8 @@ pub(crate) struct Point<'a> {
     pub(super) given_magnitude: f64,
     /// For each output, the size of the terms that may have cancelled in it, if that was measured.
     pub(super) terms: Vec<f64>,
+    /// A wider dtype that the function takes, but in which it cannot stand in for itself.
+    widening: Option<Widening>,
 }
 
 impl<'a> Point<'a> {
@@ -83,6 +85,7 @@ impl<'a> Point<'a> {
             grid,
             given_magnitude: profile.magnitude(),
             terms: Vec::new(),
+            widening: None,
         }
     }
 
@@ -113,6 +116,8 @@ impl<'a> Point<'a> {
             && let Some((valued, _)) = stand_in(profile, &point.judged, other, rng)
         {
             (point.value_format, point.grid, point.valued) = (valued.format(), F64, valued);
+        } else if !is_solver {
+            point.widening = profile.widening();
         }
         point
     }
@@ -130,6 +135,19 @@ impl<'a> Point<'a> {
         let mut point = Self::new(profile, wide, widening.working);
         point.demanded = point.format.coarser(F32);
         Some((point, gap))
+    }
+
+    /// This point with the values of that wider dtype.
+    pub(super) fn widened(&self) -> Option<Self> {
+        let Widening { dtype, working } = self.widening?;
+        let mut valued = self.valued.request().widened(dtype).call().ok()?;
+        (valued.wrt, valued.varying) = (self.valued.wrt.clone(), self.valued.varying.clone());
+        same_shapes(&valued.outputs, &self.valued.outputs).then(|| Self {
+            valued,
+            value_format: working,
+            grid: F64,
+            ..self.clone()
+        })
     }
 
     /// The most precise point at which the derivative of `call` can be judged.

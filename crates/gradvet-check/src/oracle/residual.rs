@@ -15,6 +15,10 @@ pub(crate) struct Residual {
     pub rounding: f64,
     /// Whether the error is mostly that of a kink, which was measured well.
     pub at_kink: bool,
+    /// Whether the values changed by no more than a few roundings.
+    pub is_flat: bool,
+    /// How much of the gap fresh samples showed again, before an error term allowed it.
+    pub confirmed: f64,
     /// Whether entries that are not finite were left out.
     pub is_partial: bool,
 }
@@ -37,6 +41,7 @@ impl Residual {
     pub(super) fn beside(mut self, window: &Window) -> Self {
         (self.expected, self.error) = (window.slope, window.radius());
         self.at_kink = window.error < COARSEST_RESOLUTION * window.kink;
+        self.is_flat = window.is_flat();
         self
     }
 
@@ -50,6 +55,11 @@ impl Residual {
 
     pub fn gap(&self) -> f64 {
         (self.analytic.total - self.expected).abs()
+    }
+
+    /// The part of the gap that is the derivative's own.
+    pub fn unexplained(&self) -> f64 {
+        (self.gap() - self.error).max(self.confirmed.min(self.gap()))
     }
 
     pub fn tolerance(&self) -> f64 {

@@ -89,16 +89,26 @@ impl Slope {
                     return Some(self).filter(|it| misses(&it.best).is_none());
                 }
                 let overall = widen(line, first, jump, precision, rng)?;
+                let most = jump / length;
                 length = length.max(overall.best.width);
-                // Jumps that are far out, and change nothing, only blur a clear slope.
-                let is_clear = 8.0 * self.best.radius() < slope.abs();
-                if !is_clear
-                    || (overall.best.slope - slope).abs()
-                        > overall.best.radius().min(slope.abs() / 8.0)
-                {
+                if !self.outweighs(&overall, most, misses(&self.best)) {
                     self = overall;
                 }
             }
+        }
+    }
+
+    /// Whether this slope within the steps is so clear that the `overall` one would only blur it.
+    /// The jumps can carry about this much slope, and there may be a `gap` to the analytic one.
+    fn outweighs(&self, overall: &Self, carried: f64, gap: Option<f64>) -> bool {
+        let Window { slope, .. } = self.best;
+        let change = (overall.best.slope - slope).abs();
+        let is_clear = 8.0 * self.best.radius() < slope.abs();
+        let is_same = is_clear && change <= overall.best.radius().min(slope.abs() / 8.0);
+        match gap {
+            Some(gap) => is_same && gap > 4.0 * carried,
+            // Jumps that carry far less than they could go up and down, as across a pole.
+            None => is_same || (!self.best.is_level() && 16.0 * change < carried),
         }
     }
 }
@@ -115,7 +125,7 @@ fn first_window(line: &Line<'_, '_>, rng: &mut Rng) -> Option<Window> {
     let is_clear = |it: &Window| {
         it.jump == 0.0
             && it.kink == 0.0
-            && (!it.is_rough() || it.error <= RESOLVED * it.slope.abs())
+            && (it.is_noise_limited() || it.error <= RESOLVED * it.slope.abs())
     };
     if let Some(window) = wider.filter(is_clear) {
         return Some(window);

@@ -19,9 +19,14 @@ pub(super) fn working_format(call: &Call<'_>) -> DType {
     let (own, rng) = (call.format(), &mut Rng::new(0, "working format"));
     // A function that is given tiny inputs may be far too steep at 1, or flat where they are.
     let near = |share: f64, rng: &mut Rng| at(call, |it| share * scale(it).min(1.0), rng);
-    if own.is_half() || is_smooth(&near(1.0, rng).unwrap_or_else(|| call.clone()), rng) {
+    if own.is_half() {
         return own;
     }
+    let first = near(1.0, rng).unwrap_or_else(|| call.clone());
+    if is_smooth(&first, own, rng) {
+        return own;
+    }
+    let is_fine = own == DType::F64 && is_smooth(&first, DType::F32, &mut rng.clone());
     let formats = || own.narrower().rev();
     let exact = formats().find(|&it| casts_inputs_to(call, it) || outputs_are_numbers_of(call, it));
     let mut has_jumps = |format, share| {
@@ -31,8 +36,9 @@ pub(super) fn working_format(call: &Call<'_>) -> DType {
         })
     };
     // The steps of half precision shrink with the input. Those of `round(100 * x)` do not.
-    let shown = |&format: &DType| {
-        has_jumps(format, 1.0) && (!format.is_half() || has_jumps(format, 1.0 / 64.0))
+    let shown = |&format: &DType| match format.is_half() {
+        true => !is_fine && has_jumps(format, 1.0) && has_jumps(format, 1.0 / 64.0),
+        false => has_jumps(format, 1.0),
     };
     exact.or_else(|| formats().find(shown)).unwrap_or(own)
 }
@@ -81,13 +87,13 @@ fn heights(call: &Call<'_>) -> Vec<f64> {
         .collect()
 }
 
-/// The cheap sign that nothing is rounded: most outputs have the same slope at a step that the
-/// next narrower format cannot see, and at one that spans several of its numbers.
-fn is_smooth(call: &Call<'_>, rng: &mut Rng) -> bool {
+/// The cheap sign that nothing is rounded past `format`: most outputs have the same slope at a step
+/// that the next narrower one cannot see, and at one that spans several of its numbers.
+fn is_smooth(call: &Call<'_>, format: DType, rng: &mut Rng) -> bool {
     /// Slopes differ if they do so by this share, and by more than this many roundings.
     const SHARE: f64 = 0.02;
     const ROUNDINGS: f64 = 64.0;
-    let (epsilon, salt) = (call.format().epsilon(), rng.bits());
+    let (epsilon, salt) = (format.epsilon(), rng.bits());
     let (short, long) = (epsilon.powf(0.6), epsilon.powf(0.35));
     let along = |step: f64| changes(call, |place| step * signed(mix(salt ^ place as u64)));
     let Some((near, far)) = along(short).zip(along(long)) else {
@@ -169,5 +175,7 @@ fn jumps_like(call: &Call<'_>, format: DType, rng: &mut Rng) -> Option<f64> {
     let rounding = 16.0 * finer.epsilon() * weighted(heights(call)).norm();
     let least = (SHARE * weighted(far.clone()).total * length / FAR).max(rounding);
     let slope = jumps::slope_between(&sample, 0.0, length, length / 64.0)?;
-    jumps::dense(&sample, slope, length, least)
+    // Rounding's jumps carry the rise. Those of a sawtooth, such as `fmod`, take it back.
+    let is_sawtooth = (slope * FAR).abs() > 2.0 * weighted(far.clone()).total;
+    jumps::dense(&sample, slope, length, least).filter(|_| !is_sawtooth)
 }

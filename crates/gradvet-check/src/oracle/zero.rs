@@ -59,5 +59,27 @@ pub(crate) fn is_level(point: &Point<'_>, of: Projection<'_>, tested: Option<Res
     };
     let is_zero = |it: Residual| it.expected.abs() <= it.error && it.error <= bar(&it);
     // Values that scatter by a sixteenth of themselves are a wave that the format cannot follow.
-    far <= noise.min(line.least_terms() / 16.0) || tested.is_some_and(is_zero)
+    far <= noise.min(line.least_terms() / 16.0)
+        || tested.is_some_and(|it| is_zero(it) && !(it.is_flat && fades(&line, far)))
+}
+
+/// Whether flat values begin to change by a step that is mere rounding, beside their change `far`
+/// out. They are then a tail or a cancellation, whose slope is hidden. A dead zone ends at a kink.
+fn fades(line: &Line<'_, '_>, far: f64) -> bool {
+    let (point, reach) = (line.point, line.reach.min(line.limit));
+    if point.value_format.is_half() || point.judged.view.order() > 0 {
+        return false;
+    }
+    let change = |share: f64| {
+        let rises = [share, -share].map(|it| line.rise(&line.at(it * reach)));
+        largest(rises.iter().flatten())
+    };
+    let faint = point.value_format.epsilon().sqrt();
+    let shares = std::iter::successors(Some(faint), |it| Some(2.0 * it));
+    let mut changes = shares
+        .take_while(|&it| it <= 0.25)
+        .map(|it| (it, change(it)));
+    let rounding = (faint * line.least_terms().max(far)).min(far / 64.0);
+    let is_step = |(share, rise)| rise <= rounding && change(share * 1.001) == rise;
+    changes.find(|it| it.1 > 0.0).is_some_and(is_step)
 }

@@ -81,9 +81,7 @@ impl Coverage {
     pub fn add_shared(&mut self, residual: &Residual, contribution: f64) {
         let shared = TOLERANCES * residual.tolerance() / contribution.abs();
         self.shared = Some(self.shared.unwrap_or(f64::INFINITY).min(shared));
-        self.excused = self
-            .excused
-            .max((residual.gap() - residual.error) / residual.size());
+        self.excused = self.excused.max(residual.unexplained() / residual.size());
     }
 
     /// Counts a projection of this block alone.

@@ -22,7 +22,7 @@ pub(super) struct Draws<'a> {
     pub goal: f64,
     salt: u64,
     kept: RefCell<HashMap<String, Rc<Differences>>>,
-    glimpse: OnceCell<Option<Differences>>,
+    first_step: OnceCell<Option<Differences>>,
 }
 
 impl<'a> Draws<'a> {
@@ -40,7 +40,7 @@ impl<'a> Draws<'a> {
             goal,
             salt,
             kept: RefCell::default(),
-            glimpse: OnceCell::new(),
+            first_step: OnceCell::new(),
         }
     }
 
@@ -69,13 +69,13 @@ impl<'a> Draws<'a> {
         differences
     }
 
-    /// A [glimpse](Differences::glimpsed) along the first direction, until that has its tableau.
-    /// One point is glimpsed in only one kind and one set of inputs.
-    pub fn glimpse(&self, inputs: &[usize], kind: Kind) -> Option<&Differences> {
+    /// The differences [at the first step](Differences::at_first_step) of the first direction, until
+    /// that has its tableau. One point is asked for them in only one kind and one set of inputs.
+    pub fn first_step(&self, inputs: &[usize], kind: Kind) -> Option<&Differences> {
         let take =
-            || Differences::glimpsed(&self.point, self.direction(inputs, kind, 0), self.goal);
+            || Differences::at_first_step(&self.point, self.direction(inputs, kind, 0), self.goal);
         let has_tableau = self.kept.borrow().contains_key(&label(inputs, kind, 0));
-        (!has_tableau).then(|| self.glimpse.get_or_init(take).as_ref())?
+        (!has_tableau).then(|| self.first_step.get_or_init(take).as_ref())?
     }
 
     fn direction(&self, inputs: &[usize], kind: Kind, number: usize) -> Parts {

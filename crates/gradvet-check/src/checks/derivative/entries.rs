@@ -85,8 +85,7 @@ fn compare(screen: &mut Screen<'_, '_>, whole: &Parts, places: Places) -> Stop<f
         if rows.iter().any(|it| *it != 0.0) {
             let tested = screen.compare(&along, &rows)?;
             let residual = tested.or_else(|_| screen.residual(&along, &rows))?;
-            let gap = residual.gap() - residual.error;
-            unexplained = unexplained.max(gap / (length * largest(&rows)));
+            unexplained = unexplained.max(residual.unexplained() / (length * largest(&rows)));
         }
     }
     Ok(unexplained)

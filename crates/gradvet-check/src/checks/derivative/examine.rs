@@ -15,8 +15,6 @@ use crate::oracle::tolerance::relative;
 use crate::oracle::{self, Pair, Point, Profile, Unresolved, random_seed};
 use std::cell::LazyCell;
 
-/// A derivative differs between dtypes by up to this many times as much as the values do.
-const AMPLIFICATION: f64 = 8.0;
 /// An error of this many tolerances, or this many times the rounding that was seen, is caught.
 const TOLERANCES: f64 = 4.0;
 const ROUNDINGS: f64 = 5.0;
@@ -88,18 +86,15 @@ impl<'a> Examination<'_, 'a> {
         let (call, count) = (self.call, survey.inputs.len().max(1));
         let is_cheap = call.view.order() == 0 && element_count(&call.inputs) < SMALL;
         let thorough = self.effort == Effort::Given && is_cheap;
-        let is_small = |error: f64| error <= AMPLIFICATION * gap;
         let alone = thorough && mode == Mode::Forward && count <= MOST_ALONE;
         let format = self.profile.working().coarser(call.format());
         for group in survey.inputs.chunks_mut(if alone { 1 } else { count }) {
             let mut norms = vec![[Sum::default(); 2]; group.len()];
             for _ in 0..if thorough { SEEDS } else { 1 } {
-                let agreement = match self.compare_with_wide(mode, alone.then(|| group[0].0), rng) {
+                let only = alone.then(|| group[0].0);
+                let agreement = match self.compare_with_wide(mode, only, gap, rng) {
                     Ok(agreement) => agreement,
                     Err(Judgement::Outside) => return None,
-                    Err(Judgement::Fault(it)) if it.relative_error().is_some_and(is_small) => {
-                        return None;
-                    }
                     Err(stop) => return Some(Err(stop)),
                 };
                 survey
@@ -124,11 +119,13 @@ impl<'a> Examination<'_, 'a> {
         Some(Ok(survey))
     }
 
-    /// Compares for one random seed. A tangent is in all inputs, or `only` in one.
+    /// Compares for one random seed. A tangent is in all inputs, or `only` in one. A difference that
+    /// the `gap` of the values explains is neither agreement nor fault, but outside this test.
     fn compare_with_wide(
         &self,
         mode: Mode,
         only: Option<usize>,
+        gap: f64,
         rng: &mut Rng,
     ) -> Stop<oracle::Agreement> {
         let point = &Point::as_given(self.profile, self.call);
@@ -138,7 +135,18 @@ impl<'a> Examination<'_, 'a> {
         let got = got.map_err(|it| failed(point, mode, &seed, it))?;
         let request = point.request(mode, &seed);
         drop(seed);
-        agreement::with_wider(self.profile, &request, &got, rng)
+        let compare =
+            |error, rng: &mut Rng| agreement::with_wider(self.profile, &request, &got, error, rng);
+        let compared = compare(0.0, rng);
+        if matches!(compared, Err(Judgement::Fault(_))) {
+            // The values may be close at this one point by luck.
+            let format = point.format.coarser(self.profile.working());
+            let error = gap.max(oracle::lost_digits(self.call, format, rng));
+            if compare(error, rng).is_ok() {
+                return Err(Judgement::Outside);
+            }
+        }
+        compared
     }
 
     fn is_singular_refusal(&self, fault: &Fault, rng: &mut Rng) -> bool {

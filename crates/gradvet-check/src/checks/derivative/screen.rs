@@ -5,6 +5,7 @@ use super::fault::{failed, refuted};
 use super::locate::{Suspicion, heavy_and_light, levelled};
 use crate::checks::judgement::Judgement;
 use crate::model::{Array, Mode, Rng, binade, element_count};
+use crate::numerics::Sum;
 use crate::oracle::tolerance::COARSEST_RESOLUTION;
 use crate::oracle::{self, Differences, Parts, Point, Projection, Residual, Ruling, Scaling};
 use crate::oracle::{Unresolved, Weighting, support};
@@ -96,14 +97,14 @@ impl<'s, 'a> Screen<'s, 'a> {
         Ok(along.residual(self.point, self.mode, row_weights, &got).0)
     }
 
-    /// The weights and the residual, if the derivative is above suspicion beside a `glimpse`.
-    pub fn confirm(&self, glimpse: &Differences) -> Option<(Vec<f64>, Residual)> {
+    /// The weights and the residual, if the derivative is above suspicion at a tableau's `first` step.
+    pub fn confirm(&self, first: &Differences) -> Option<(Vec<f64>, Residual)> {
         let (point, mode, rng) = (self.point, self.mode, &mut self.rng.clone());
-        let rows = glimpse.row_weights(point, Weighting::Damped, |_| true, rng);
-        let weights = glimpse.weights(point, mode.pick(&rows, &[]));
-        let got = point.derivative(mode, glimpse.projection(mode, &weights).seed());
+        let rows = first.row_weights(point, Weighting::Damped, |_| true, rng);
+        let weights = first.weights(point, mode.pick(&rows, &[]));
+        let got = point.derivative(mode, first.projection(mode, &weights).seed());
         let got = got.ok().filter(|it| it.iter().all(Array::is_finite))?;
-        let (residual, suspect) = glimpse.screen(point, mode, &rows, &got);
+        let (residual, suspect) = first.screen(point, mode, &rows, &got);
         suspect.is_none().then_some((rows, residual))
     }
 
@@ -148,7 +149,7 @@ impl<'s, 'a> Screen<'s, 'a> {
         along: &Differences,
         mut rest: Vec<f64>,
         mut suspect: Vec<f64>,
-        whole: Residual,
+        mut whole: Residual,
     ) -> Tested {
         let (point, mode, mut unexplained) = (self.point, self.mode, 0f64);
         let session = point.judged.view.session;
@@ -164,10 +165,11 @@ impl<'s, 'a> Screen<'s, 'a> {
             if round == 0 && rest.iter().all(|it| *it == 0.0) {
                 return Ok(tested);
             }
-            unexplained = unexplained.max(match tested {
-                Ok(it) => it.gap() - it.error,
+            whole.confirmed += tested.map_or(0.0, |it| it.confirmed);
+            unexplained += match tested {
+                Ok(it) => it.unexplained(),
                 Err(reason) => f64::from(reason == Unresolved::Noisy) * f64::MAX,
-            });
+            };
             let got = self.derivative_along(along, &rest)?;
             match along.screen(point, mode, &rest, &got).1 {
                 Some(next) => suspect = next,
@@ -258,6 +260,24 @@ impl<'s, 'a> Screen<'s, 'a> {
             }
         }
         Ok(())
+    }
+
+    /// How far two runs of a first derivative with respect to one input lie apart, relative to its
+    /// size. It cannot be known more finely than that.
+    pub fn scatter(&self, part: usize) -> f64 {
+        let (point, mode) = (self.point, self.mode);
+        let seed = oracle::random_seed(point, mode, |it| it == part, &mut self.rng.clone());
+        let run = || {
+            let got = point.derivative(mode, &seed).ok()?;
+            let own = mode.pick(part..part + 1, 0..got.len());
+            let values = got[own].iter().flat_map(|it| it.values().into_owned());
+            Some(Vec::from_iter(values))
+        };
+        let runs = self.is_first_order().then(|| run().zip(run())).flatten();
+        let (first, second) = runs.unwrap_or_default();
+        let gaps: Sum = first.iter().zip(&second).map(|(a, b)| a - b).collect();
+        // The maximum turns a NaN into no gap.
+        (gaps.norm() / first.into_iter().collect::<Sum>().norm()).max(0.0)
     }
 
     /// Looks for a wrong subgradient, at a point where a kink is likely.

@@ -60,7 +60,8 @@ impl Survey {
             survey.resolve_outputs(&mut screen, &all)?;
             for (part, status) in survey.inputs.iter_mut().take(MOST_BY_ELEMENT) {
                 if !matches!(status, Status::Zero) {
-                    *status = status.beside(entries::unexplained(&mut screen, *part)?);
+                    let unexplained = entries::unexplained(&mut screen, *part)?;
+                    *status = status.beside(unexplained.max(screen.scatter(*part)));
                 }
             }
         }
@@ -168,10 +169,10 @@ impl Survey {
 
 fn one_direction(screen: &mut Screen<'_, '_>, inputs: &[usize], scaling: Scaling) -> Stop<Status> {
     let kind = Kind::Random(scaling);
-    if let Some(glimpse) = screen.draws.glimpse(inputs, kind)
-        && let Some((weights, residual)) = screen.confirm(glimpse)
+    if let Some(first) = screen.draws.first_step(inputs, kind)
+        && let Some((weights, residual)) = screen.confirm(first)
     {
-        return Ok(status(glimpse, &weights, residual));
+        return Ok(status(first, &weights, residual));
     }
     let along = screen.draws.get(inputs, kind, 0);
     let weights = screen.row_weights(&along, Weighting::Damped, None);

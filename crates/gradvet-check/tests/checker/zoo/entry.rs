@@ -109,6 +109,8 @@ pub struct Entry {
 pub enum Limit {
     /// At some seeds the values do not show the slope, so `inconclusive` is right too.
     MayBeUnresolved,
+    /// The same, but only where every element is at least this large. Elsewhere it must pass.
+    SaturatedFrom(f64),
     /// They never do, and nothing is wrong elsewhere, so the verdict is `inconclusive`.
     Unresolved,
     /// The fault has this relative size at the given input. It may pass with a coarser resolution.

@@ -34,7 +34,7 @@ fn spared_by(check: Check) -> &'static [Check] {
     }
 }
 
-fn mistake(entry: &Entry, report: &Report) -> Option<Mistake> {
+fn mistake(entry: &Entry, seed: u64, report: &Report) -> Option<Mistake> {
     let blames = |check: &Check| report.verdict(*check).is_some_and(Verdict::is_fault);
     let alarm = report
         .results
@@ -53,6 +53,15 @@ fn mistake(entry: &Entry, report: &Report) -> Option<Mistake> {
         (None, false) => match entry.limit {
             Some(Limit::Unresolved) => passed.then_some(Mistake::BlindPass),
             Some(Limit::MayBeUnresolved) => (!passed).then_some(Mistake::Unlucky),
+            Some(Limit::SaturatedFrom(least))
+                if entry.inputs(seed)[0]
+                    .array
+                    .values()
+                    .iter()
+                    .all(|x| x.abs() >= least) =>
+            {
+                None
+            }
             _ => (!passed).then_some(Mistake::Inconclusive),
         },
         (Some(_), false) => match entry.limit {
@@ -86,7 +95,7 @@ fn run_entry(entry: &Entry, seeds: Range<u64>) -> Vec<(Mistake, u64)> {
     let mut mistakes = Vec::new();
     for seed in seeds.clone() {
         let (found, text) = match check(entry, seed) {
-            Ok(report) => (mistake(entry, &report), report.to_string()),
+            Ok(report) => (mistake(entry, seed, &report), report.to_string()),
             Err(error) => (Some(Mistake::Refused), error.to_string()),
         };
         if let Some(found) = found {

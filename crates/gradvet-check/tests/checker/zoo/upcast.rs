@@ -1,6 +1,6 @@
 //! The entries that are given f64, each inside a kernel that casts to a narrower format and back.
 
-use super::Limit::{Changed, Faint, MayBeUnresolved, Unresolved, Unseen};
+use super::Limit::{Changed, Faint, MayBeUnresolved, SaturatedFrom, Unresolved, Unseen};
 use super::{Entry, Limit};
 use gradvet_check::DType;
 
@@ -31,6 +31,8 @@ fn limit_in_f32(name: &str, is_right: bool) -> Option<Limit> {
         ("kink-a-hair-from-one" | "pole-a-hair-from-one" | "one-minus-cos", _)
         | ("fast-oscillation" | "layer-norm-of-offset-rows", _)
         | ("small-input-beside-a-large-one" | "cancellation-in-backward", true) => MayBeUnresolved,
+        // From there on, the slope is below the 8 ε that `1 − tanh²` may lose, times the margin of a pass.
+        ("saturated-tanh", _) => SaturatedFrom(6.5),
         // The function becomes a constant or a coarse staircase, and keeps its smooth gradient.
         ("cancellation-in-forward" | "huge-offset-inside" | "huge-output-offset", _) => Changed,
         // At explored magnitudes its steps are as fine as rounding, and their slope is missing.
@@ -54,6 +56,7 @@ fn limit_in_bf16(name: &str, is_right: bool) -> Option<Limit> {
         | ("layer-norm-of-offset-rows" | "naive-variance" | "many-kinks", _)
         | ("pole-a-hair-from-one", _)
         | ("small-input-beside-a-large-one", true) => Unresolved,
+        ("saturated-tanh", _) => MayBeUnresolved,
         // With eight bits, whether a quarter can be resolved depends on the draw.
         _ => return limit_in_f32(name, is_right).or(is_right.then_some(MayBeUnresolved)),
     })
