@@ -6,24 +6,33 @@ use gradvet_catalog::{Catalog, Implementation, Library, Op, Program, Sample, Val
 use gradvet_check::{
     Array, CallError, DType, Function, Input, Outputs, Structure, Transform, Verdict,
 };
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 tests![
     a_rule_that_is_wrong_for_a_value_used_twice_is_shrunk_and_replays,
+    a_death_is_not_blamed_on_a_program_that_lives_alone,
     equal_seeds_give_equal_reports,
     a_step_without_one_right_answer_is_not_drawn,
     right_programs_that_are_hard_on_differences_pass,
+    right_programs_that_rounding_hides_do_not_fail,
 ];
 
 /// The engine, whose `tanh` has the derivative of `atan` if another step reads its operand too.
-struct Forgetful;
+/// If it `wears`, its process also dies at the fifth program, as one with a damaged heap may.
+struct Forgetful {
+    wears: bool,
+    programs: AtomicUsize,
+}
 
-pub fn load_forgetful() -> Result<Box<dyn Library>, String> {
-    Ok(Box::new(Forgetful))
+pub fn load(wears: bool) -> Result<Box<dyn Library>, String> {
+    let programs = AtomicUsize::new(0);
+    Ok(Box::new(Forgetful { wears, programs }))
 }
 
 impl Library for Forgetful {
     fn name(&self) -> String {
-        "forgetful".into()
+        ["forgetful", "worn"][usize::from(self.wears)].into()
     }
 
     fn version(&self) -> String {
@@ -48,6 +57,9 @@ impl Library for Forgetful {
         catalog: &Catalog,
         program: &Program,
     ) -> Result<Box<dyn Function + 'a>, CallError> {
+        if self.wears && program.steps.len() > 1 && self.programs.fetch_add(1, Relaxed) == 4 {
+            std::process::abort();
+        }
         let operands = || program.steps.iter().flat_map(|it| &it.operands);
         let mut derived = program.clone();
         for step in derived.steps.iter_mut().filter(|it| it.op == "tanh") {
@@ -97,6 +109,15 @@ fn a_rule_that_is_wrong_for_a_value_used_twice_is_shrunk_and_replays() {
         &folder.read(&case).replace("\"forgetful\"", "\"engine\""),
     );
     folder.says(0, "replay mended.json", "is gone");
+}
+
+fn a_death_is_not_blamed_on_a_program_that_lives_alone() {
+    let folder = Folder::moody();
+    let command = "fuzz worn --programs 8 --check value -j 1 --json out.json";
+    folder.says(1, command, "no program of its last batch does that alone");
+    let report = folder.report("out.json");
+    assert!(report.results.iter().all(|it| it.findings.is_empty()));
+    assert_eq!(report.programs, [(Verdict::Pass, 8)].into());
 }
 
 fn equal_seeds_give_equal_reports() {
@@ -151,9 +172,24 @@ fn right_programs_that_are_hard_on_differences_pass() {
     for case in [
         include_str!("right-programs/branch-in-f32.json"),
         include_str!("right-programs/parts-that-cancel.json"),
+        include_str!("right-programs/sawtooth.json"),
+        include_str!("right-programs/sawtooth-beside-a-cast.json"),
+        include_str!("right-programs/residue-of-an-fft.json"),
+        include_str!("right-programs/residue-at-zero.json"),
         include_str!("right-programs/rows-of-noise.json"),
     ] {
         folder.write("case.json", case);
         folder.says(0, "replay case.json", "is gone");
+    }
+}
+
+fn right_programs_that_rounding_hides_do_not_fail() {
+    let folder = Folder::new();
+    for case in [
+        include_str!("right-programs/faint-steps-at-a-tiny-input.json"),
+        include_str!("right-programs/residue-of-a-constant.json"),
+    ] {
+        folder.write("case.json", case);
+        folder.says(1, "replay case.json", "could not be judged");
     }
 }

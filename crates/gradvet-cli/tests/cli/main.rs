@@ -35,7 +35,8 @@ fn main() -> ExitCode {
     #[cfg(target_os = "linux")]
     if std::env::var_os("GRADVET_TEST_COMMAND").is_some() {
         let cli = gradvet_cli::Cli::new().library("moody", moody::load);
-        let cli = cli.library("forgetful", fuzz::load_forgetful);
+        let cli = cli.library("forgetful", || fuzz::load(false));
+        let cli = cli.library("worn", || fuzz::load(true));
         return cli.run(std::env::args_os().skip(1)).into();
     }
     let tests = [

@@ -1,6 +1,6 @@
 //! A run of `gradvet fuzz`: deals out batches of programs, and steers them around known faults.
 
-use super::protocol::{Finished, Work};
+use super::protocol::Finished;
 use super::worker::Worker;
 use super::{Workers, in_parallel};
 use crate::fuzz::{Batch, PROGRAMS};
@@ -187,9 +187,10 @@ impl Workers<'_> {
         let work = |worker: &mut Worker<'_>, results: Sender<Finished>| {
             while let Some(batch) = next() {
                 worker.refresh();
-                let finished = worker.run(&Work::Programs(batch), &halt)?;
-                steering().learn(&finished);
-                results.send(finished).map_err(|_| Error::Interrupted)?;
+                for finished in worker.run_programs(&batch, &halt)? {
+                    steering().learn(&finished);
+                    results.send(finished).map_err(|_| Error::Interrupted)?;
+                }
             }
             Ok(())
         };
@@ -216,8 +217,8 @@ fn file(report: &mut Report, finished: Finished) {
         mut programs,
         ..
     } = finished;
-    if programs.is_empty() {
-        // The worker died, and the other programs of the batch went with it.
+    if programs.is_empty() && !outcome.findings.is_empty() {
+        // The program killed its worker.
         programs.insert(Verdict::Error, 1);
     }
     let best = programs.keys().filter(|it| !it.is_fault()).max();

@@ -8,6 +8,7 @@ use super::process::{Death, Process, Silence};
 use super::protocol::{Finished, Reply, Request, Work};
 use super::{Halt, Workers};
 use crate::checks::Attempt;
+use crate::fuzz::Batch;
 use crate::{Decompositions, Error, Fault, LibraryInfo, Outcome, Test};
 use gradvet_check::{Array, Finding, Input, Transform, Verdict};
 
@@ -86,7 +87,7 @@ impl<'a> Worker<'a> {
                 Ending::Done(finished) => return Ok(*finished),
                 Ending::Died(death) => first_death = Some(death),
             }
-            self.suspect = matches!(work, Work::Test(..)).then(|| test.op.clone());
+            self.suspect = Some(test.op.clone());
         }
         let mut journal = Journal::default();
         match self.try_once(work, Some(&mut journal), halt)? {
@@ -100,6 +101,39 @@ impl<'a> Worker<'a> {
                 Ok(*finished)
             }
         }
+    }
+
+    /// Runs a batch of programs. One that writes out of bounds may kill the process much later, so
+    /// after a death each runs alone in a fresh process, and only one that kills that is blamed.
+    pub fn run_programs(&mut self, batch: &Batch, halt: &Halt<'_>) -> Result<Vec<Finished>, Error> {
+        let death = match self.try_once(&Work::Programs(batch.clone()), None, halt)? {
+            Ending::Done(finished) => return Ok(vec![*finished]),
+            Ending::Died(death) => death,
+        };
+        let (mut all, mut is_explained) = (Vec::new(), false);
+        for number in batch.numbers.clone() {
+            let (mut one, mut journal) = (batch.clone(), Journal::default());
+            (one.numbers, self.process) = (number..number + 1, None);
+            all.push(
+                match self.try_once(&Work::Programs(one), Some(&mut journal), halt)? {
+                    Ending::Done(finished) => *finished,
+                    Ending::Died(death) => {
+                        is_explained = true;
+                        journal.into_outcome(&batch.test, death).into()
+                    }
+                },
+            );
+        }
+        if !is_explained {
+            let mut outcome = Outcome::new(batch.test.clone(), Verdict::Error);
+            outcome.note(format!(
+                "A process {}, but no program of its last batch does that alone. \
+                 An earlier one may have damaged its memory.",
+                death.how
+            ));
+            all.push(outcome.into());
+        }
+        Ok(all)
     }
 
     fn process(&mut self, halt: &Halt<'_>) -> Result<&mut Process, Error> {
