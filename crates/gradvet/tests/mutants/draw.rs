@@ -225,16 +225,22 @@ fn mutation(
     let operand = rng.below(step.operands.len());
     let values: Vec<f64> = step.read(inputs, &program.plain_results(inputs)?)[operand].to_vec()?;
     let has_terms = step.operands.len() > 1 || step.operator.without_a_term.is_some();
-    // An error below the dtype's epsilon would be rounded away.
-    let error = log_uniform(rng, format_of(working).epsilon().max(1e-6), 3.0);
+    let fault = fault(rng, &values, format_of(working).epsilon(), has_terms);
+    let only_in = narrow_only.then_some(working);
+    Ok(Mutation::new(index, operand, fault, only_in))
+}
+
+/// A fault in the derivative at these `values`. An error below `epsilon` would be rounded away.
+pub fn fault(rng: &mut Rng, values: &[f64], epsilon: f64, has_terms: bool) -> Fault {
+    let error = log_uniform(rng, epsilon.max(1e-6), 3.0);
     let factor = pick(rng, &[1.0 + error, 1.0 / (1.0 + error)]);
     let local_factor = pick(rng, &[factor, factor, 0.0, -1.0]);
-    let fault = match rng.below(12) {
+    match rng.below(12) {
         0 => Fault::Factor(-1.0),
         1 => Fault::Zeroed,
         2 | 3 if has_terms => Fault::DroppedTerm,
         4 | 5 => {
-            let (one, other) = (pick(rng, &values), pick(rng, &values));
+            let (one, other) = (pick(rng, values), pick(rng, values));
             let margin = 0.05 * one.abs().max(other.abs());
             Fault::Band {
                 low: one.min(other) - margin,
@@ -256,13 +262,7 @@ fn mutation(
             keyed: pick(rng, &[Keyed::Position, Keyed::Value, Keyed::Call]),
         },
         _ => Fault::Factor(factor),
-    };
-    Ok(Mutation::new(
-        index,
-        operand,
-        fault,
-        narrow_only.then_some(working),
-    ))
+    }
 }
 
 pub fn pick<T: Copy>(rng: &mut Rng, items: &[T]) -> T {

@@ -121,7 +121,7 @@ impl fmt::Display for Mutation {
 
 impl Fault {
     /// What the derivative is multiplied by, for each of the operand's `values`.
-    fn factors(self, values: &[f64], call: u64) -> Vec<f64> {
+    pub fn factors(self, values: &[f64], call: u64) -> Vec<f64> {
         let mut stream = match self {
             Self::Noise {
                 keyed: Keyed::Call, ..

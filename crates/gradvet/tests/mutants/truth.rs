@@ -11,7 +11,7 @@ use gradvet::{Check, DType, Result, Tensor, jvp, vjp};
 pub const GROSS: f64 = 0.25;
 
 /// A change of the outputs by fewer epsilons than this is lost in their rounding.
-const ROUNDINGS: f64 = 16.0;
+pub const ROUNDINGS: f64 = 16.0;
 
 /// The error in the derivative of all outputs with respect to one input.
 #[derive(Clone, Copy, Debug)]
@@ -83,8 +83,8 @@ fn errors_of_one_draw(case: &Case, twin: Twin, inputs: &[Tensor]) -> Result<Vec<
                 .any(|it| relative_error(truth, &it[input][output]).0 > GROSS);
             (reach(truth) <= bound && reach(actual) <= bound)
                 || (is_noise && reach(actual) <= (4.0 * reach(unmutated)).max(1024.0 * reach(truth)))
-// A column that overflows with or without the mutation has no size.
-|| !reach(unmutated).is_finite()
+                // A column that overflows with or without the mutation has no size.
+                || !reach(unmutated).is_finite()
         });
         let (size, shared) = relative_error(&truth[input].concat(), &actual[input].concat());
         Ok(BlockError {
@@ -127,7 +127,7 @@ pub fn is_finite(case: &Case, inputs: &[Tensor]) -> Result<bool> {
 }
 
 /// The whole relative error, and its shared part.
-fn relative_error(truth: &[f64], actual: &[f64]) -> (f64, f64) {
+pub fn relative_error(truth: &[f64], actual: &[f64]) -> (f64, f64) {
     let gaps = || {
         actual
             .iter()
@@ -202,7 +202,7 @@ fn for_each_unit(
 }
 
 /// By `hypot`, since squares would leave the range of f64.
-fn norm(entries: impl Iterator<Item = f64>) -> f64 {
+pub fn norm(entries: impl Iterator<Item = f64>) -> f64 {
     entries.filter(|&entry| entry != 0.0).fold(0.0, f64::hypot)
 }
 

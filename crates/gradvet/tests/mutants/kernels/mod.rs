@@ -12,7 +12,8 @@ use crate::case::Twin;
 use crate::program::Program;
 use crate::run::on_every_core;
 use flaw::Flaw;
-use gradvet::{Check, DType, Options, Report, Result, Tensor};
+use gradvet::checking::adapter::Adapter;
+use gradvet::{Check, DType, Engine, Finding, Options, Report, Result, Tensor, vjp};
 use reading::Reading;
 use std::collections::BTreeMap;
 use std::fmt;
@@ -43,6 +44,29 @@ impl Kernel {
         let setup = gradvet::checker(self.function(twin), &self.inputs);
         let report = setup.options(options.seed(self.seed)).run();
         report.unwrap_or_else(|error| panic!("{self}: {error}"))
+    }
+
+    /// Whether a finding is right that the unmutated gradient is NaN at a logit of −∞, as `0 · ∞`
+    /// makes it. A very low logit must give the same values, and a finite gradient.
+    fn is_really_nan(&self, finding: &Finding) -> Result<bool> {
+        let inputs = finding.inputs.iter().take(self.inputs.len());
+        let mut point: Vec<_> = inputs.flat_map(|it| Engine.tensor(&it.array)).collect();
+        let rest = point.split_off(1);
+        let function = self.function(Twin::Unmutated);
+        let at = |x: &Tensor| -> Result<(Vec<f64>, bool)> {
+            let whole = |x: &Tensor| function([std::slice::from_ref(x), &rest].concat());
+            let (outputs, pullback) = vjp(whole, x)?;
+            let gradient = pullback
+                .call(&vec![outputs[0].ones_like()?])?
+                .to_vec::<f64>()?;
+            Ok((
+                outputs[0].to_vec()?,
+                gradient.iter().all(|it| it.is_finite()),
+            ))
+        };
+        let (hidden, low) = (at(&point[0])?, at(&point[0].maximum(-1e4)?)?);
+        let says_so = finding.entry.as_ref().is_some_and(|it| it.got.is_nan());
+        Ok(says_so && hidden.0 == low.0 && !hidden.1 && low.1)
     }
 }
 
@@ -91,7 +115,10 @@ pub fn run(seeds: Range<u64>) -> Table {
     let records = on_every_core(seeds, |seed| {
         let kernel = draw::kernel(seed)?;
         let [right, mutant] = [Twin::Unmutated, Twin::Mutant].map(|it| kernel.check(it));
-        let [alarm, caught] = [&right, &mutant].map(|it| it.findings().next().is_some());
+        let alarm = right
+            .findings()
+            .any(|it| !kernel.is_really_nan(it).unwrap_or(false));
+        let caught = mutant.findings().next().is_some();
         if alarm {
             println!("FalseAlarm {kernel}\n{right}");
         }
