@@ -38,6 +38,10 @@ def gradient_of_prod(t):
     return mx.real(pulled(mx.prod, [factors], [1 + 0j])[0][2])
 
 
+def gradient_of_first_column(cotangent):
+    return mx.vjp(lambda x: mx.take(x, a(0), axis=1), [mx.zeros((2, 3))], [cotangent])[1][0]
+
+
 def grouped(weight):
     return mx.conv1d(a([[[1.0, 2.0]]]), weight.reshape(2, 1, 1), groups=2)
 
@@ -92,6 +96,11 @@ WRONG = {
         lambda: mx.vmap(grouped)(a([[1.0, 1.0], [10.0, 100.0]]))[1, 0, 0, 0],
         20,
         10,
+    ),
+    "a scatter under vmap": (
+        lambda: mx.vmap(gradient_of_first_column, 1)(a([[1.0], [2.0]]))[0, 1, 0],
+        0,
+        2,
     ),
     "logsumexp of u8": (lambda: mx.logsumexp(a([[0], [1]], mx.uint8), 0), math.inf, 1.313),
 }

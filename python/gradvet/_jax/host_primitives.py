@@ -1,7 +1,6 @@
 """The primitives of JAX whose results leave an implementation no choice but its rounding."""
 
 import functools
-import itertools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -202,7 +201,7 @@ def _triangular_solve(params: Mapping[str, Any], dtype: Any) -> Kernel:
 
     def each(a: Any, b: Any) -> Any:
         a, result = a.conj() if params["conjugate_a"] else a, np.empty_like(b)
-        for at in itertools.product(*map(range, b.shape[:-2])):
+        for at in np.ndindex(b.shape[:-2]):
             result[at] = solve(a[at], b[at])
         return result
 
