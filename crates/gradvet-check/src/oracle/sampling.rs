@@ -55,11 +55,20 @@ impl Sampling<'_, '_> {
         is_wave(&window, height)
             || is_one_step
             || (self.is_coarse() && (is_lost || outruns))
-            || (outruns && self.is_wave_elsewhere(rng))
+            || (outruns
+                && (self.is_wave_further_out(&mut rng.clone()) || self.is_wave_elsewhere(rng)))
     }
 
-    /// A wave whose period nearly divides the spacing of the inputs looks slow and smooth. In other
-    /// binades the spacing differs, and there it scatters.
+    /// A wave whose period nearly divides the spacing of the inputs looks slow and smooth, but it
+    /// scatters in a window that holds many of its slow beats.
+    fn is_wave_further_out(&self, rng: &mut Rng) -> bool {
+        let line = self.line;
+        let width = line.point.value_format.epsilon().cbrt() * line.unit / 4.0;
+        let window = (width > line.narrowest()).then(|| line.window(width, 0.0, 0.0, rng));
+        window.flatten().is_some_and(|it| is_wave(&it, line.height))
+    }
+
+    /// It also scatters in other binades, where the spacing differs.
     fn is_wave_elsewhere(&self, rng: &mut Rng) -> bool {
         let mut scatters = |share: f64| {
             let there = self.line.point.at(&self.line.at(share * self.line.unit))?;
