@@ -205,6 +205,31 @@ def test_a_sawtooth_finer_than_an_ulp_is_not_judged():
     assert reverse(torch.remainder, x, period, explore=False).verdicts["reverse"] == "inconclusive"
 
 
+def test_a_gradient_that_outruns_smooth_values_fails():
+    tiny = operator(lambda x: 1e-13 * x.sin(), lambda grad, x: grad * x.cos(), only=F32)
+    assert reverse(tiny, torch.rand(4) + 0.3, explore=False).verdicts["reverse"] == "fail"
+
+
+@pytest.mark.parametrize(("factor", "verdict"), [(1, "inconclusive"), (2, "fail")])
+def test_a_forward_pass_that_loses_digits_excuses_no_gross_fault(factor, verdict):
+    def backward(grad, x):
+        return -grad * x.sin() * (factor if x.dtype == F32 else 1)
+
+    cos, x = operator(torch.cos, backward), torch.rand(5) * 1e-3 + 5e-4
+    assert reverse(lambda x: cos(x).var(), x, explore=False).verdicts["reverse"] == verdict
+
+
+def test_a_tail_that_the_format_can_show_is_judged():
+    def backward(grad, x):
+        y = x.softmax(0)
+        grad = grad * (1 + (y < 1e-3))
+        return y * (grad - (grad * y).sum())
+
+    softmax = operator(lambda x: x.softmax(0), backward, only=F32)
+    report = reverse(softmax, torch.tensor([0.0, 0.5, -8.0]), explore=False)
+    assert report.verdicts["reverse"] == "fail"
+
+
 @pytest.mark.parametrize("at", [0.11, 0.41, 0.81, 1.71])
 @pytest.mark.parametrize("factor", [1, 2])
 def test_a_faint_branch_in_f32_beside_one_in_f64(at, factor):
