@@ -128,6 +128,11 @@ DIGITS_OF_F32 = {
         lambda: nn.GroupNorm(1, 2, 0.5, False, True)(f64([[[0.1, -0.1]]]))[0, 0, 0],
         0.1 / 0.51**0.5,
     ),
+    "layer norm": (
+        lambda: mx.fast.layer_norm(f64([0.1, -0.1]), None, None, 0.5)[0],
+        0.1 / 0.51**0.5,
+    ),
+    "rms norm": (lambda: mx.fast.rms_norm(f64([0.1]), None, 0.5), 0.1 / 0.51**0.5),
     "upsample": (lambda: nn.Upsample(2, "linear", True)(f64([[[1], [2]]]))[0, 1], 4 / 3),
     "attention": (attention, 1 + 1 / (1 + math.exp(-0.3))),
 }
