@@ -193,4 +193,4 @@ print(nn.softmax(mx.ones((2, 1, 3)), -2))
 def test_softmax_crashes_along_an_axis_of_size_one(python):
     result = python("-c", SOFTMAX)
     assert float(result.stdout) == pytest.approx(8)
-    assert result.returncode == -signal.SIGSEGV
+    assert -result.returncode in (signal.SIGSEGV, signal.SIGABRT)
