@@ -350,10 +350,10 @@ def test_too_few_digits(name):
     assert abs(compute().item() / float(right) - 1) == pytest.approx(error, rel=0.1)
 
 
-def test_median_of_a_broadcast_tensor_is_garbage():
-    x, out = t([[1, 2]]).expand(2, 2, 2), (t([[7, 7], [7, 7]]), t([[0, 0], [0, 0]], torch.long))
-    assert torch.median(x, 0, out=out).values.tolist() != [[1, 2], [1, 2]]
-    assert x.contiguous().median(0).values.tolist() == [[1, 2], [1, 2]]
+def test_median_of_a_broadcast_tensor_reads_the_memory_beside_it():
+    x = t([5, 1, 2])[:1].expand(3)
+    assert x.median(0).values.item() == 2
+    assert x.contiguous().median(0).values.item() == 5
 
 
 def test_the_tangent_of_ldexp_has_another_dtype():
