@@ -157,6 +157,21 @@ pub(super) fn require_signature(
     })
 }
 
+/// The call of `request` beside the function that `claim` trusts.
+fn pair<'s, 'a>(
+    profile: &'s Profile<'s>,
+    request: &'s Request<'a>,
+    claim: Claim,
+    trusted: &'s Evaluate<'_>,
+) -> Pair<'s, 'a> {
+    let mut pair = Pair::new(profile, request, trusted);
+    pair.same_function = matches!(claim, Claim::Contiguous | Claim::Wider | Claim::Eager);
+    if claim == Claim::Wider && request.view.order() > 0 {
+        pair.wide = profile.widening().map(|it| it.working);
+    }
+    pair
+}
+
 fn settle(
     request: &Request<'_>,
     claim: Claim,
@@ -193,11 +208,7 @@ pub(super) fn compare(
 ) -> Result<Agreement, Judgement> {
     let trusted = expectation(request, claim).map_err(Judgement::of_refusal)?;
     let expected = trusted(&arrays(&request.inputs)).map_err(Judgement::of_refusal)?;
-    let mut pair = Pair::new(profile, request, &trusted);
-    pair.same_function = matches!(claim, Claim::Contiguous | Claim::Wider | Claim::Eager);
-    if claim == Claim::Wider && request.view.order() > 0 {
-        pair.wide = profile.widening().map(|it| it.working);
-    }
+    let mut pair = pair(profile, request, claim, &trusted);
     if claim == Claim::Eager {
         pair.relative = pair.relative.max(fusion(request, &expected));
     }
@@ -224,8 +235,7 @@ pub(super) fn with_wider(
 ) -> Result<Agreement, Judgement> {
     let wide = request.call_wider().ok_or(Judgement::Outside)?;
     let (expected, trusted) = (wide.outputs.clone(), in_dtypes_of(wide));
-    let mut pair = Pair::new(profile, request, &trusted);
-    (pair.same_function, pair.wide) = (true, profile.widening().map(|it| it.working));
+    let mut pair = pair(profile, request, Claim::Wider, &trusted);
     pair.value_error = value_error;
     settle(request, Claim::Wider, &pair, [got, &expected], rng)
 }

@@ -305,12 +305,12 @@ impl<'s, 'a> Pair<'s, 'a> {
                 .cbrt()
                 .max(32.0 * epsilon * self.profile.magnitude());
             let share = 2.0 * epsilon / finest.min(1.0).powf(round as f64 / ROUNDS as f64);
-            let [further, furthest] =
-                [3.0, 5.0].map(|it| shaken(inputs, it * share, 0.0, &mut rng.clone()));
+            let along = rng.clone();
             let point = shaken(inputs, share, 0.0, rng);
             let (got, near) = (budget.got(&point), budget.expected(&point));
             if !jumps {
-                let [far, farthest] = [further, furthest].map(|it| budget.expected(&it));
+                let outer = |it: f64| shaken(inputs, it * share, 0.0, &mut along.clone());
+                let [far, farthest] = [3.0, 5.0].map(|it| budget.expected(&outer(it)));
                 let mut lines = budget.suspects.iter().zip(&near).zip(far).zip(farthest);
                 jumps = lines.any(|(((it, near), far), farthest)| {
                     is_jump(it, [near.value, far.value, farthest.value])

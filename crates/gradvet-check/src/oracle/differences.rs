@@ -6,7 +6,7 @@ use super::residual::Residual;
 use super::tolerance::{self, repeatable_noise};
 use crate::model::{Array, DType, Mode, Rng, mix};
 use crate::numerics::richardson::{self, Estimate, Levels};
-use crate::numerics::{Sum, typical};
+use crate::numerics::{Sum, jumps, typical};
 use std::collections::BTreeMap;
 use std::ops::Range;
 
@@ -124,14 +124,33 @@ fn slopes(point: &Point<'_>, direction: &Parts, rows: &[Row], goal: f64) -> Vec<
     let is_poor = |&row: &usize| slopes[row].error > bar(row) + 64.0 * roundings[row] / usual;
     let poor: Vec<usize> = (0..rows.len()).filter(is_poor).collect();
     if levels.first_step < usual / 2.0 && !poor.is_empty() {
-        let again = richardson::slopes(rises, &roundings, levels);
-        for row in poor {
-            let (old, new) = (&mut slopes[row], again[row]);
-            let differs = (new.slope - old.slope).abs() > MARGIN * (new.error + old.error);
-            if (new.moves && differs) || new.error < old.error / 2.0 {
-                (old.slope, old.error) = (new.slope, new.error);
-                old.moves |= new.moves;
-            }
+        let again = richardson::slopes(&rises, &roundings, levels);
+        let gap = |row: usize| (again[row].slope - slopes[row].slope).abs();
+        let differs = |row: usize| gap(row) > MARGIN * (again[row].error + slopes[row].error);
+        // Such short steps also fit between the jumps of a cast to f32, and miss its slope.
+        let is_cast = |row: usize| {
+            let (sample, height) = (
+                |step| Some(rises(step)?[row]),
+                2.0 * roundings[row] / format.epsilon(),
+            );
+            let length = tolerance::ROUNDING_STEP * DType::F32.epsilon();
+            let jump = jumps::dense(&sample, again[row].slope, length, 16.0 * roundings[row]);
+            jump.is_some_and(|it| it <= tolerance::cast_jump(height.max(1.0)))
+        };
+        let differing = poor.iter().copied().filter(|&row| differs(row));
+        let widest = differing.max_by(|&a, &b| gap(a).total_cmp(&gap(b)));
+        let has_cast = format == DType::F64 && widest.is_some_and(is_cast);
+        let is_better = |&row: &usize| match differs(row) {
+            true if has_cast => false,
+            true if again[row].moves => true,
+            _ => again[row].error < slopes[row].error / 2.0,
+        };
+        for row in Vec::from_iter(poor.into_iter().filter(is_better)) {
+            let moves = slopes[row].moves || again[row].moves;
+            slopes[row] = Estimate {
+                moves,
+                ..again[row]
+            };
         }
     }
     slopes

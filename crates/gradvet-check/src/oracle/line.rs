@@ -136,6 +136,11 @@ impl<'p, 'a> Line<'p, 'a> {
         Some(terms.sum()).filter(|it: &f64| it.is_finite())
     }
 
+    /// The largest of the rises at these steps, in size.
+    pub fn largest_rise<const N: usize>(&self, steps: [f64; N]) -> f64 {
+        largest(steps.map(|it| self.rise(&self.at(it))).iter().flatten())
+    }
+
     /// The step that was really taken after rounding, and the rise there.
     pub fn sample(&self, step: f64) -> Option<(f64, f64)> {
         let point = self.at(step);

@@ -55,29 +55,28 @@ impl Sampling<'_, '_> {
         is_wave(&window, height)
             || is_one_step
             || (self.is_coarse() && (is_lost || outruns))
-            || (outruns
-                && (self.is_wave_further_out(&mut rng.clone()) || self.is_wave_elsewhere(rng)))
+            || (outruns && self.is_beating_wave(rng))
     }
 
-    /// A wave whose period nearly divides the spacing of the inputs looks slow and smooth, but it
-    /// scatters in a window that holds many of its slow beats.
-    fn is_wave_further_out(&self, rng: &mut Rng) -> bool {
+    /// A wave whose period nearly divides the spacing of the inputs looks slow and smooth. It scatters
+    /// in a window that holds many of its slow beats, and in other binades, where the spacing differs.
+    fn is_beating_wave(&self, rng: &mut Rng) -> bool {
         let line = self.line;
-        let width = line.point.value_format.epsilon().cbrt() * line.unit / 4.0;
-        let window = (width > line.narrowest()).then(|| line.window(width, 0.0, 0.0, rng));
-        window.flatten().is_some_and(|it| is_wave(&it, line.height))
-    }
-
-    /// It also scatters in other binades, where the spacing differs.
-    fn is_wave_elsewhere(&self, rng: &mut Rng) -> bool {
-        let mut scatters = |share: f64| {
-            let there = self.line.point.at(&self.line.at(share * self.line.unit))?;
-            let line = Line::of(&there, self.of);
-            let window = line.window(line.narrowest(), 0.0, 0.0, rng)?;
-            Some(is_wave(&window, self.line.least_terms()))
+        let mut scatters = |along: &Line<'_, '_>, width: f64, height: f64| {
+            let window = along.window(width, 0.0, 0.0, rng);
+            window.is_some_and(|it| is_wave(&it, height))
         };
-        let shares = [-0.6, 1.5, 4.0, 13.0].into_iter();
-        shares.filter(|&it| scatters(it) == Some(true)).count() > 1
+        let width = line.point.value_format.epsilon().cbrt() * line.unit / 4.0;
+        if width > line.narrowest() && scatters(line, width, line.height) {
+            return true;
+        }
+        let binades = [-0.6, 1.5, 4.0, 13.0].into_iter();
+        let points = binades.filter_map(|share| line.point.at(&line.at(share * line.unit)));
+        let waves = points.filter(|there| {
+            let there = Line::of(there, self.of);
+            scatters(&there, there.narrowest(), line.least_terms())
+        });
+        waves.count() > 1
     }
 
     /// Whether differences that see more than these samples do give the analytic slope.

@@ -1,10 +1,10 @@
 //! The careful slope of one line. Windows of samples widen for as long as that shrinks the bar.
 
 use super::line::Line;
-use super::tolerance;
+use super::tolerance::{self, ROUNDING_STEP};
 use crate::model::{DType, Rng};
 use crate::numerics::window::Window;
-use crate::numerics::{jumps, largest, median};
+use crate::numerics::{jumps, median};
 
 /// How far past its reach a line is followed, which only pays where it is straight.
 const FARTHEST: f64 = 1e6;
@@ -12,9 +12,6 @@ const FARTHEST: f64 = 1e6;
 const MISFIT: f64 = 16.0;
 /// Residuals that fall by this factor are no noise, but a pole beside the origin.
 const POLE: f64 = 256.0;
-/// A staircase whose steps are up to this many ulps of the reach is rounding, whatever the
-/// derivative says: `log(1 + x)` has such steps at any tiny `x`.
-const ROUNDING_STEP: f64 = 64.0;
 
 /// A line's slope at its origin.
 #[derive(Clone, Copy)]
@@ -55,13 +52,17 @@ impl Slope {
         let longest = (line.reach / 8.0)
             .max(4.0 * epsilon * line.largest_sum())
             .min(line.limit / 4.0);
-        let surely_rounding = (ROUNDING_STEP * epsilon * line.reach).min(longest);
+        let [own_step, cast_step] =
+            [epsilon, epsilon.max(DType::F32.epsilon())].map(|it| ROUNDING_STEP * it * line.reach);
+        let is_rounding = |length: f64, jump: f64| {
+            length <= own_step || jump <= tolerance::cast_jump(line.least_terms())
+        };
         let mut length = self.best.width;
         loop {
             let (slope, scatter, rise) = (self.best.slope, self.best.scatter, self.best.rise);
             let (gap, end) = match misses(&self.best) {
                 Some(gap) => (gap, longest),
-                None => (self.best.radius(), surely_rounding),
+                None => (self.best.radius(), cast_step.min(longest)),
             };
             if length >= end {
                 return Some(self);
@@ -72,8 +73,8 @@ impl Slope {
             let carried = f64::from(rise > 0.0) * gap * length / (16.0 * stride);
             let least = (4.0 * scatter.max(self.best.rounding)).max(carried);
             // The values are rounded more coarsely where they have grown.
-            let far = [length, -length].map(|it| line.rise(&line.at(2.0 * it)).unwrap_or(0.0));
-            let least = least.max(2.0 * epsilon * largest(&far).max(2.0 * slope.abs() * length));
+            let far = line.largest_rise([2.0 * length, -2.0 * length]);
+            let least = least.max(2.0 * epsilon * far.max(2.0 * slope.abs() * length));
             // A branch in f32 has steps that are tiny beside the bend of another in f64. Those that
             // explain a large gap stand out anyway, and a kink needs the calls for its subgradients.
             let is_faint = |gap: f64| 16.0 * gap < slope.abs() + line.least_terms() / line.reach;
@@ -83,6 +84,9 @@ impl Slope {
             let on_curve =
                 || may_curve.then(|| jumps::dense_on_curve(&beyond_slope, length, least))?;
             if let Some(jump) = jumps::dense(&beyond_slope, 0.0, length, least).or_else(on_curve) {
+                if misses(&self.best).is_none() && !is_rounding(length, jump) {
+                    return Some(self);
+                }
                 let first = line.window((length / 4.0).max(line.narrowest()), jump, 0.0, rng)?;
                 // What the jumps do not explain is a wave or a pole, and so is no staircase.
                 if first.scatter > jump * (line.moving as f64).sqrt() {

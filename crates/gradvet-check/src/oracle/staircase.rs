@@ -8,9 +8,11 @@ use crate::eval::Call;
 use crate::model::{DType, Input, Rng, mix, signed};
 use crate::numerics::{Sum, jumps};
 use std::collections::BTreeMap;
+use std::ops::Range;
 
-/// How many elements are searched for jumps. Each may reach the result without being rounded.
-const ELEMENTS: usize = 4;
+/// The fewest and the most elements that are searched for jumps. Each may reach the result without
+/// being rounded, as the weight of a norm does, so the inputs take turns.
+const ELEMENTS: [usize; 2] = [4, 8];
 /// A step, as a share of an element, that changes every output which depends on the element.
 const FAR: f64 = 0.125;
 
@@ -30,9 +32,9 @@ pub(super) fn working_format(call: &Call<'_>) -> DType {
     let formats = || own.narrower().rev();
     let exact = formats().find(|&it| casts_inputs_to(call, it) || outputs_are_numbers_of(call, it));
     let mut has_jumps = |format, share| {
-        (0..ELEMENTS).any(|_| {
+        places_to_search(call).any(|places| {
             let near = near(share, rng).or_else(|| (share == 1.0).then(|| call.clone()));
-            near.and_then(|it| jumps_like(&it, format, rng)).is_some()
+            near.is_some_and(|it| jumps_like(&it, places, format, rng).is_some())
         })
     };
     // The steps of half precision shrink with the input. Those of `round(100 * x)` do not.
@@ -134,14 +136,35 @@ fn outputs_are_numbers_of(call: &Call<'_>, format: DType) -> bool {
     all_fit && lower.any(|&needs_last| needs_last)
 }
 
-/// An input element on which the result depends: a random one, or else one found by bisection.
-fn element_that_matters(call: &Call<'_>, rng: &mut Rng) -> usize {
-    let matters = |range: &std::ops::Range<usize>| {
+/// For each element that is searched, the places of the input that it is drawn from.
+fn places_to_search(call: &Call<'_>) -> impl Iterator<Item = Range<usize>> + use<> {
+    let mut end = 0;
+    let places = |input: &Input| {
+        end += input.array.reals();
+        end - input.array.reals()..end
+    };
+    let inputs = Vec::from_iter(call.moving().map(places).filter(|it| !it.is_empty()));
+    let [fewest, most] = ELEMENTS;
+    let (count, stride) = (
+        inputs.len().clamp(fewest, most),
+        inputs.len().div_ceil(most),
+    );
+    inputs
+        .into_iter()
+        .step_by(stride.max(1))
+        .cycle()
+        .take(count)
+}
+
+/// An input element on which the result depends: a random one of these `places`, or else any that
+/// bisection finds.
+fn element_that_matters(call: &Call<'_>, places: Range<usize>, rng: &mut Rng) -> usize {
+    let matters = |range: &Range<usize>| {
         let changes = changes(call, |place| FAR * f64::from(range.contains(&place)));
         changes.is_some_and(|changes| changes.iter().any(|&change| change != 0.0))
     };
     let mut range = 0..call.moving().map(|input| input.array.reals()).sum();
-    let drawn = rng.below(range.end);
+    let drawn = places.start + rng.below(places.len());
     if matters(&(drawn..drawn + 1)) {
         return drawn;
     }
@@ -156,12 +179,12 @@ fn element_that_matters(call: &Call<'_>, rng: &mut Rng) -> usize {
     range.start
 }
 
-/// The jumps of the outputs as one element moves, if they lie about an ulp of `format` apart.
-fn jumps_like(call: &Call<'_>, format: DType, rng: &mut Rng) -> Option<f64> {
+/// The jumps of the outputs as one of `places` moves, if they lie about an ulp of `format` apart.
+fn jumps_like(call: &Call<'_>, places: Range<usize>, format: DType, rng: &mut Rng) -> Option<f64> {
     /// An interval spans this many ulps, and a jump carries at least this share of its rise.
     const ULPS: f64 = 4.0;
     const SHARE: f64 = 1.0 / 12.0;
-    let element = element_that_matters(call, rng);
+    let element = element_that_matters(call, places, rng);
     let along = |step: f64| changes(call, |place| step * f64::from(place == element));
     let far = along(FAR)?;
     let weighted = |values: Vec<f64>| -> Sum {

@@ -52,3 +52,13 @@ pub(crate) fn margin(draws: usize) -> f64 {
 pub(crate) fn meant_resolution(rtol: f64) -> f64 {
     16.0 * rtol
 }
+
+/// A staircase whose steps are up to this many ulps of the input is rounding, whatever the
+/// derivative says: `log(1 + x)` has such steps at any tiny `x`.
+pub(super) const ROUNDING_STEP: f64 = 64.0;
+
+/// The highest jump that a cast to f32 makes among terms of this `size`. Those of `round(x, 5)` are
+/// as close together, but higher.
+pub(super) fn cast_jump(size: f64) -> f64 {
+    4.0 * DType::F32.epsilon() * size
+}

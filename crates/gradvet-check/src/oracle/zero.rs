@@ -5,7 +5,7 @@ use super::point::{Parts, Point, Projection, support};
 use super::residual::Residual;
 use super::tolerance::relative;
 use crate::model::{Array, Rng, mix, signed};
-use crate::numerics::{Sum, largest};
+use crate::numerics::Sum;
 
 /// Whether an analytic projection is 0 or nothing but rounding noise, as the gradient of a bias
 /// before a batch norm is: it changes by its own size when the seed is rounded anew.
@@ -44,10 +44,8 @@ pub(crate) fn is_level(point: &Point<'_>, of: Projection<'_>, tested: Option<Res
     let (line, format) = (Line::new(point, &direction, of.weights), point.value_format);
     let (size, epsilon) = (line.height.max(line.identity()), format.epsilon());
     let reach = line.reach.min(line.limit);
-    let [near, far] = [epsilon.sqrt() / 3.0, 0.47].map(|most| {
-        let rises = [1.0, -0.9, 0.6, -0.3].map(|it| line.rise(&line.at(it * most * reach)));
-        largest(rises.iter().flatten())
-    });
+    let [near, far] = [epsilon.sqrt() / 3.0, 0.47]
+        .map(|most| line.largest_rise([1.0, -0.9, 0.6, -0.3].map(|it| it * most * reach)));
     let growth = if format.is_half() { 3.0 } else { 8.0 };
     let noise = (growth * near).clamp(2.0 * epsilon * line.height, 256.0 * epsilon * size);
     let [rounding, loose] = [16.0 * epsilon, relative(format).max(16.0 * epsilon)];
@@ -70,10 +68,7 @@ fn fades(line: &Line<'_, '_>, far: f64) -> bool {
     if point.value_format.is_half() || point.judged.view.order() > 0 {
         return false;
     }
-    let change = |share: f64| {
-        let rises = [share, -share].map(|it| line.rise(&line.at(it * reach)));
-        largest(rises.iter().flatten())
-    };
+    let change = |share: f64| line.largest_rise([share * reach, -share * reach]);
     let faint = point.value_format.epsilon().sqrt();
     let shares = std::iter::successors(Some(faint), |it| Some(2.0 * it));
     let mut changes = shares

@@ -262,22 +262,28 @@ impl<'s, 'a> Screen<'s, 'a> {
         Ok(())
     }
 
-    /// How far two runs of a first derivative with respect to one input lie apart, relative to its
-    /// size. It cannot be known more finely than that.
-    pub fn scatter(&self, part: usize) -> f64 {
+    /// For each of the inputs `parts`, how far two runs of its first derivative lie apart, relative to
+    /// its size. It cannot be known more finely than that.
+    pub fn scatters(&self, parts: &[usize]) -> Vec<f64> {
         let (point, mode) = (self.point, self.mode);
-        let seed = oracle::random_seed(point, mode, |it| it == part, &mut self.rng.clone());
-        let run = || {
-            let got = point.derivative(mode, &seed).ok()?;
-            let own = mode.pick(part..part + 1, 0..got.len());
-            let values = got[own].iter().flat_map(|it| it.values().into_owned());
-            Some(Vec::from_iter(values))
+        let of_group = |group: &[usize]| {
+            let chosen = |it| group.contains(&it);
+            let seed = oracle::random_seed(point, mode, chosen, &mut self.rng.clone());
+            let run = || {
+                let got = point.derivative(mode, &seed).ok()?;
+                let own = |&part: &usize| got[mode.pick(part..part + 1, 0..got.len())].to_vec();
+                Some(Vec::from_iter(group.iter().map(own)))
+            };
+            let Some((first, second)) = self.is_first_order().then(|| run().zip(run())).flatten()
+            else {
+                return vec![0.0; group.len()];
+            };
+            let pairs = first.iter().zip(&second);
+            pairs.map(|(a, b)| relative_distance(a, b)).collect()
         };
-        let runs = self.is_first_order().then(|| run().zip(run())).flatten();
-        let (first, second) = runs.unwrap_or_default();
-        let gaps: Sum = first.iter().zip(&second).map(|(a, b)| a - b).collect();
-        // The maximum turns a NaN into no gap.
-        (gaps.norm() / first.into_iter().collect::<Sum>().norm()).max(0.0)
+        // One backward pass serves every input, whereas a tangent is in one.
+        let groups = parts.chunks(mode.pick(parts.len().max(1), 1));
+        groups.flat_map(of_group).collect()
     }
 
     /// Looks for a wrong subgradient, at a point where a kink is likely.
@@ -322,4 +328,17 @@ impl<'s, 'a> Screen<'s, 'a> {
         }
         Ok(())
     }
+}
+
+/// The norm of the difference of two lists of arrays, as a share of the first one's.
+fn relative_distance(first: &[Array], second: &[Array]) -> f64 {
+    let (mut gaps, mut sizes) = (Sum::default(), Sum::default());
+    for (first, second) in first.iter().zip(second) {
+        for (a, b) in first.values().iter().zip(&*second.values()) {
+            gaps.add(a - b);
+            sizes.add(*a);
+        }
+    }
+    // The maximum turns a NaN into no gap.
+    (gaps.norm() / sizes.norm()).max(0.0)
 }

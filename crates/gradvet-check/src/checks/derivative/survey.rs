@@ -58,11 +58,15 @@ impl Survey {
         } else {
             survey.resolve_inputs(&mut screen, &all)?;
             survey.resolve_outputs(&mut screen, &all)?;
-            for (part, status) in survey.inputs.iter_mut().take(MOST_BY_ELEMENT) {
-                if !matches!(status, Status::Zero) {
-                    let unexplained = entries::unexplained(&mut screen, *part)?;
-                    *status = status.beside(unexplained.max(screen.scatter(*part)));
-                }
+            let first = survey.inputs.iter_mut().take(MOST_BY_ELEMENT);
+            let (parts, statuses): (Vec<usize>, Vec<&mut Status>) = first
+                .filter(|(_, status)| !matches!(status, Status::Zero))
+                .map(|(part, status)| (*part, status))
+                .unzip();
+            let scatters = screen.scatters(&parts);
+            for ((part, status), scatter) in parts.into_iter().zip(statuses).zip(scatters) {
+                let unexplained = entries::unexplained(&mut screen, part)?;
+                *status = status.beside(unexplained.max(scatter));
             }
         }
         screen.search_kinks()?;
