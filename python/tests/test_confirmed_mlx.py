@@ -161,6 +161,11 @@ def test_not_equal_under_vmap_puts_the_batch_on_another_axis():
     assert shapes == [(2, 1, 1), (1, 2, 1)]
 
 
+def test_two_new_axes_under_vmap_leave_the_batch_on_another_axis():
+    shapes = [mx.vmap(lambda x: x[None, None], axis)(mx.ones((2, 3))).shape for axis in (0, 1)]
+    assert shapes == [(2, 1, 1, 3), (1, 1, 2, 3)]
+
+
 def test_the_norm_of_complex_numbers_is_complex():
     assert mx.linalg.norm(a([1 + 2j]), 1).dtype == mx.complex64
 

@@ -388,6 +388,10 @@ RAISES = {
         "view size",
     ),
     "where": (lambda: backward(lambda x: x.where(YES, t([1j], c128)).real, t([1])), "is_complex"),
+    "logaddexp": (
+        lambda: backward(lambda x: t([1j], c128).logaddexp(x).real, t([1])),
+        "is_complex",
+    ),
     "masked_fill": (
         lambda: backward(lambda x: t([1j], c128).masked_fill(YES, x).real, t(1)),
         "is_complex",
@@ -398,6 +402,7 @@ RAISES = {
     ),
     "hypot_": (lambda: backward(vmap(lambda x: (-x).hypot_(x)), t([1, 2])), INPLACE),
     "cumprod_": (lambda: backward(vmap(lambda x: (-x).cumprod_(0)), t([[1], [2]])), INPLACE),
+    "pow_": (lambda: backward(vmap(lambda x: (2 * x).pow_(x)), t([1, 2])), INPLACE),
     "ldexp_": (
         lambda: backward(vmap(lambda x: (-x).ldexp_(t(1, torch.long))), t([[1], [2]])),
         INPLACE,
@@ -489,6 +494,21 @@ def test_a_valid_call_raises(name):
     compute, message = RAISES[name]
     with pytest.raises((RuntimeError, IndexError), match=message):
         compute()
+
+
+@pytest.mark.slow
+def test_inductor_cannot_add_a_conjugated_cotangent():
+    def gradient(f):
+        x = t([1j, 2], c128).requires_grad_()
+        return torch.autograd.grad(f(x), x, [torch.ones_like(x)] * 2)[0].tolist()
+
+    def fork(x):
+        y = 2 * x
+        return y.conj(), y.clone()
+
+    assert gradient(fork) == [4, 4]
+    with pytest.raises(RuntimeError, match="conjugate view"):
+        gradient(torch.compile(fork))
 
 
 # name: (operator, shape, dtype, other arguments)

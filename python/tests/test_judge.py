@@ -240,3 +240,46 @@ def test_a_faint_branch_in_f32_beside_one_in_f64(at, factor):
         explore=False,
     )
     assert bool(report.findings) == (factor != 1), report
+
+
+def many_smooth_outputs(x):
+    return (x[:, None] * torch.arange(1, 9)).sin()
+
+
+@pytest.mark.parametrize(("factor", "verdict"), [(1, "pass"), (0, "fail")])
+@pytest.mark.parametrize("pick", [lambda x, cast: cast[0], lambda x, cast: (x - cast).sum()])
+def test_a_lost_gradient_behind_a_cast_to_f32_among_smooth_outputs(pick, factor, verdict):
+    cosh = operator(torch.cosh, lambda grad, x: factor * grad * x.sinh())
+    report = reverse(
+        lambda x: (many_smooth_outputs(x), pick(x, cosh(x).float().double())),
+        torch.randn(3, dtype=F64),
+        explore=False,
+    )
+    assert report.verdicts["reverse"] == verdict
+
+
+@pytest.mark.parametrize(
+    "fine",
+    [
+        lambda x: x + x.round(decimals=5),
+        lambda x: (1e6 * x).floor(),
+        lambda x: x.fmod(1e-6),
+        lambda x: x + (1e7 * x).sin() / 1e7,
+    ],
+)
+def test_fine_steps_and_waves_of_the_function_are_no_cast(fine):
+    x = torch.randn(3, dtype=F64)
+    report = reverse(lambda x: (many_smooth_outputs(x), fine(x[0])), x, explore=False)
+    assert report.verdicts["reverse"] == "pass"
+
+
+@pytest.mark.parametrize("size", range(2, 9))
+def test_a_cast_that_only_one_input_passes_through_sets_the_precision(size):
+    def norm(x, weight, dtype=F32):
+        return F.rms_norm(x.to(dtype), x.shape, eps=1e-5).to(x.dtype) * weight
+
+    x, weight = torch.randn(2, size, dtype=F64)
+    report = gradvet.check(
+        norm, x, weight, reference=lambda x, weight: norm(x, weight, F64), checks=["value"]
+    )
+    assert report.verdicts["value"] == "pass"

@@ -60,5 +60,5 @@ pub(super) const ROUNDING_STEP: f64 = 64.0;
 /// The highest jump that a cast to f32 makes among terms of this `size`. Those of `round(x, 5)` are
 /// as close together, but higher.
 pub(super) fn cast_jump(size: f64) -> f64 {
-    4.0 * DType::F32.epsilon() * size
+    2.0 * DType::F32.epsilon() * size
 }

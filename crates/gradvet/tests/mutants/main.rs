@@ -132,6 +132,13 @@ fn a_slope_that_rounding_hides_is_not_zero() {
 }
 
 #[test]
+fn a_branch_that_is_cast_to_f32_keeps_its_slope() {
+    for seed in [644, 780] {
+        assert_sound_on_the_catalog(seed..seed + 1);
+    }
+}
+
+#[test]
 fn no_mistake_on_a_slice_of_the_catalog() {
     assert_sound_on_the_catalog(0..100);
 }

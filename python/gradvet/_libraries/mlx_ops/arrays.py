@@ -99,6 +99,7 @@ def _updated(x: mx.array, dim: int, index: mx.array, src: Any, update: str) -> A
 def _scatter(f: Function, x: mx.array, dim: int, index: mx.array, src: Any) -> Any:
     axes = (at for at in range(x.ndim) if at != from_start(dim, x.ndim))
     needs(all(index.shape[at] == x.shape[at] for at in axes), "scatter into a part of an array")
+    needs(getattr(src, "shape", index.shape) == index.shape, "scatter from a part of an array")
     return f(x, index, src if isinstance(src, mx.array) else mx.array(src, x.dtype), dim)
 
 
