@@ -127,15 +127,9 @@ fn slopes(point: &Point<'_>, direction: &Parts, rows: &[Row], goal: f64) -> Vec<
         let again = richardson::slopes(&rises, &roundings, levels);
         let gap = |row: usize| (again[row].slope - slopes[row].slope).abs();
         let differs = |row: usize| gap(row) > MARGIN * (again[row].error + slopes[row].error);
-        // Such short steps also fit between the jumps of a cast to f32, and miss its slope.
         let is_cast = |row: usize| {
-            let (sample, height) = (
-                |step| Some(rises(step)?[row]),
-                2.0 * roundings[row] / format.epsilon(),
-            );
-            let length = tolerance::ROUNDING_STEP * DType::F32.epsilon();
-            let jump = jumps::dense(&sample, again[row].slope, length, 16.0 * roundings[row]);
-            jump.is_some_and(|it| it <= tolerance::cast_jump(height.max(1.0)))
+            let sample = |step| Some(rises(step)?[row]);
+            passes_through_f32(&sample, again[row].slope, roundings[row])
         };
         let differing = poor.iter().copied().filter(|&row| differs(row));
         let widest = differing.max_by(|&a, &b| gap(a).total_cmp(&gap(b)));
@@ -154,6 +148,15 @@ fn slopes(point: &Point<'_>, direction: &Parts, rows: &[Row], goal: f64) -> Vec<
         }
     }
     slopes
+}
+
+/// Whether a row in f64, which has this `rounding`, has the jumps of a cast to f32. The shortest
+/// steps fit between those, and give a `slope` that lacks what the cast carries.
+fn passes_through_f32(sample: &impl Fn(f64) -> Option<f64>, slope: f64, rounding: f64) -> bool {
+    let length = tolerance::ROUNDING_STEP * DType::F32.epsilon();
+    let height = 2.0 * rounding / DType::F64.epsilon();
+    let jump = jumps::dense(sample, slope, length, 16.0 * rounding);
+    jump.is_some_and(|it| it <= tolerance::cast_jump(height.max(1.0)))
 }
 
 impl Differences {
