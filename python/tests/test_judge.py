@@ -283,3 +283,16 @@ def test_a_cast_that_only_one_input_passes_through_sets_the_precision(size):
         norm, x, weight, reference=lambda x, weight: norm(x, weight, F64), checks=["value"]
     )
     assert report.verdicts["value"] == "pass"
+
+
+@pytest.mark.parametrize("dtype", [F32, F64])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_whole_quotient_is_no_cast(dtype, seed):
+    x, y = torch.randn(10, 5, dtype=dtype), torch.tensor(0.617, dtype=dtype)
+    report = reverse(lambda x, y: (x / y * 8).floor(), x, y, seed=seed, explore=False)
+    assert not report.findings, report
+
+
+def test_a_lost_gradient_behind_a_cast_to_bf16_with_whole_outputs():
+    cast = operator(lambda x: (1e5 * x).bfloat16().float(), lambda grad, x: 0 * grad, only=F32)
+    assert reverse(cast, torch.randn(5), explore=False).verdicts["reverse"] == "fail"

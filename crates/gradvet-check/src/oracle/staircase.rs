@@ -34,7 +34,9 @@ pub(super) fn working_format(call: &Call<'_>) -> DType {
     let mut has_jumps = |format, share| {
         places_to_search(call).any(|places| {
             let near = near(share, rng).or_else(|| (share == 1.0).then(|| call.clone()));
-            near.is_some_and(|it| jumps_like(&it, places, format, rng).is_some())
+            near.is_some_and(|it| {
+                jumps_like(&it, places, format, rng).is_some() && (share == 1.0 || !counts(&it))
+            })
         })
     };
     // The steps of half precision shrink with the input. Those of `round(100 * x)` do not.
@@ -43,6 +45,15 @@ pub(super) fn working_format(call: &Call<'_>) -> DType {
         false => has_jumps(format, 1.0),
     };
     exact.or_else(|| formats().find(shown)).unwrap_or(own)
+}
+
+/// Whether the outputs are whole numbers, though their dtype has room for fractions. At small inputs
+/// that marks steps of the function's own: those of `floor(x / y)` shrink as a cast's do.
+fn counts(call: &Call<'_>) -> bool {
+    let has_room = |y: f64| y.abs() * call.format().epsilon() < 1.0 / 16.0;
+    heights(call)
+        .into_iter()
+        .all(|y| y.fract() == 0.0 && has_room(y))
 }
 
 /// `call` at a random point of this magnitude, if it is as finite there.
