@@ -47,6 +47,11 @@ WRONG = {
     "i1 at infinity": (lambda: special.i1(-math.inf), NAN, -math.inf),
     "gammainc at 0": (lambda: special.gammainc(0.0, 0.8), NAN, 1),
     "gammainc of large numbers": (lambda: special.gammainc(1e15, 1e15), 0.3522, 0.5),
+    "gammainc of huge numbers in f32": (
+        lambda: special.gammainc(jnp.float32(1.5e38), jnp.float32(2.7e7)),
+        NAN,
+        0,
+    ),
     "gammaincc of huge numbers": (lambda: special.gammaincc(7.3e307, 4.7e154), NAN, 1),
     # The function is t / sqrt(t² + 1) = t − t³ / 2 + …
     "standardize at third order": (lambda: third(standardized)(0.0), -1.5, -3),
