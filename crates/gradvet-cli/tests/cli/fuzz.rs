@@ -15,7 +15,7 @@ tests![
     equal_seeds_give_equal_reports,
     a_step_without_one_right_answer_is_not_drawn,
     right_programs_that_are_hard_on_differences_pass,
-    right_programs_that_rounding_hides_do_not_fail,
+    a_right_program_that_rounding_hides_does_not_fail,
 ];
 
 /// The engine, whose `tanh` has the derivative of `atan` if another step reads its operand too.
@@ -171,6 +171,7 @@ fn right_programs_that_are_hard_on_differences_pass() {
     let folder = Folder::new();
     for case in [
         include_str!("right-programs/branch-in-f32.json"),
+        include_str!("right-programs/faint-steps-at-a-tiny-input.json"),
         include_str!("right-programs/parts-that-cancel.json"),
         include_str!("right-programs/sawtooth.json"),
         include_str!("right-programs/sawtooth-beside-a-cast.json"),
@@ -183,13 +184,9 @@ fn right_programs_that_are_hard_on_differences_pass() {
     }
 }
 
-fn right_programs_that_rounding_hides_do_not_fail() {
+fn a_right_program_that_rounding_hides_does_not_fail() {
     let folder = Folder::new();
-    for case in [
-        include_str!("right-programs/faint-steps-at-a-tiny-input.json"),
-        include_str!("right-programs/residue-of-a-constant.json"),
-    ] {
-        folder.write("case.json", case);
-        folder.says(1, "replay case.json", "could not be judged");
-    }
+    let case = include_str!("right-programs/residue-of-a-constant.json");
+    folder.write("case.json", case);
+    folder.says(1, "replay case.json", "could not be judged");
 }
