@@ -7,6 +7,7 @@ from mlx import nn
 from mlx.utils import tree_flatten
 
 import gradvet
+from gradvet._libraries.mlx_ops import TABLE
 from gradvet.adapter import assert_conforms
 from gradvet.pytest_plugin import suite_tests
 from zoo.mlx_cases import cube, narrow_silu
@@ -24,6 +25,15 @@ def seeded_mlx():
 def test_the_adapter_conforms():
     parts = assert_conforms("mlx", (nn.Linear(2, 3), mx.ones(2)))
     assert {"jvp", "vmap", "compile", "parameters, using"} <= {*parts}
+
+
+def test_scatter_takes_no_source_that_is_larger_than_its_index():
+    def scatter(src):
+        return TABLE["scatter"].call(mx.put_along_axis, mx.zeros(3), 0, mx.array([2]), src)
+
+    assert scatter(mx.array([5.0])).tolist() == [0, 0, 5]
+    with pytest.raises(NotImplementedError, match="from a part of an array"):
+        scatter(mx.array([5.0, 7.0]))
 
 
 def test_a_module_is_checked_in_its_parameters_and_left_as_it_was():
