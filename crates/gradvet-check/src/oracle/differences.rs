@@ -31,6 +31,12 @@ impl Row {
         finite.map(move |at| (at, sign(at)))
     }
 
+    /// The size of the outputs at `point`, which are its `center`, or of their terms if that is more.
+    fn height(&self, point: &Point<'_>, center: &[f64]) -> f64 {
+        let own = self.sum(center, |at| center[at]).norm();
+        point.terms.get(self.part).map_or(own, |it| it.max(own))
+    }
+
     fn sum(&self, center: &[f64], of: impl Fn(usize) -> f64) -> Sum {
         self.signs(center).map(|(at, sign)| sign * of(at)).collect()
     }
@@ -92,10 +98,7 @@ fn sampler<'s>(
     rows: &'s [Row],
 ) -> (Vec<f64>, impl Fn(f64) -> Option<Vec<f64>> + 's) {
     let (format, center, origin) = (point.value_format, point.center(), point.origin());
-    let height = |row: &Row| {
-        let own = row.sum(&center[row.part], |at| center[row.part][at]).norm();
-        point.terms.get(row.part).map_or(own, |it| it.max(own))
-    };
+    let height = |row: &Row| row.height(point, &center[row.part]);
     let rounding = |row| 0.5 * format.epsilon() * height(row) + tolerance::underflow(format);
     let roundings = rows.iter().map(rounding).collect();
     let rises = move |step| {
@@ -129,7 +132,8 @@ fn slopes(point: &Point<'_>, direction: &Parts, rows: &[Row], goal: f64) -> Vec<
         let differs = |row: usize| gap(row) > MARGIN * (again[row].error + slopes[row].error);
         let is_cast = |row: usize| {
             let sample = |step| Some(rises(step)?[row]);
-            passes_through_f32(&sample, again[row].slope, roundings[row])
+            let height = rows[row].height(point, &point.center()[rows[row].part]);
+            passes_through_f32(&sample, again[row].slope, height)
         };
         let differing = poor.iter().copied().filter(|&row| differs(row));
         let widest = differing.max_by(|&a, &b| gap(a).total_cmp(&gap(b)));
@@ -150,12 +154,11 @@ fn slopes(point: &Point<'_>, direction: &Parts, rows: &[Row], goal: f64) -> Vec<
     slopes
 }
 
-/// Whether a row in f64, which has this `rounding`, has the jumps of a cast to f32. The shortest
+/// Whether a row in f64, which has this `height`, has the jumps of a cast to f32. The shortest
 /// steps fit between those, and give a `slope` that lacks what the cast carries.
-fn passes_through_f32(sample: &impl Fn(f64) -> Option<f64>, slope: f64, rounding: f64) -> bool {
+fn passes_through_f32(sample: &impl Fn(f64) -> Option<f64>, slope: f64, height: f64) -> bool {
     let length = tolerance::ROUNDING_STEP * DType::F32.epsilon();
-    let height = 2.0 * rounding / DType::F64.epsilon();
-    let jump = jumps::dense(sample, slope, length, 16.0 * rounding);
+    let jump = jumps::dense(sample, slope, length, 8.0 * DType::F64.epsilon() * height);
     jump.is_some_and(|it| it <= tolerance::cast_jump(height.max(1.0)))
 }
 

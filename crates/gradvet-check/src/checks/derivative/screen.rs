@@ -265,6 +265,9 @@ impl<'s, 'a> Screen<'s, 'a> {
     /// For each of the inputs `parts`, how far two runs of its first derivative lie apart, relative to
     /// its size. It cannot be known more finely than that.
     pub fn scatters(&self, parts: &[usize]) -> Vec<f64> {
+        if !self.is_first_order() {
+            return vec![0.0; parts.len()];
+        }
         let (point, mode) = (self.point, self.mode);
         let of_group = |group: &[usize]| {
             let chosen = |it| group.contains(&it);
@@ -274,8 +277,7 @@ impl<'s, 'a> Screen<'s, 'a> {
                 let own = |&part: &usize| got[mode.pick(part..part + 1, 0..got.len())].to_vec();
                 Some(Vec::from_iter(group.iter().map(own)))
             };
-            let Some((first, second)) = self.is_first_order().then(|| run().zip(run())).flatten()
-            else {
+            let Some((first, second)) = run().zip(run()) else {
                 return vec![0.0; group.len()];
             };
             let pairs = first.iter().zip(&second);
