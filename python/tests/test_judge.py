@@ -285,14 +285,42 @@ def test_a_cast_that_only_one_input_passes_through_sets_the_precision(size):
     assert report.verdicts["value"] == "pass"
 
 
+EVEN_STEPS = {
+    "whole": lambda steps: steps,
+    "scaled": lambda steps: 0.1 * steps + 0.3,
+    "mean": torch.mean,
+    "running sum": lambda steps: steps.cumsum(0),
+    "two heights": lambda steps: (steps, 2 * steps),
+}
+
+
 @pytest.mark.parametrize("dtype", [F32, F64])
-@pytest.mark.parametrize("seed", range(4))
-def test_a_whole_quotient_is_no_cast(dtype, seed):
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("name", EVEN_STEPS)
+def test_the_even_steps_of_a_quotient_are_no_cast(name, dtype, seed):
     x, y = torch.randn(10, 5, dtype=dtype), torch.tensor(0.617, dtype=dtype)
-    report = reverse(lambda x, y: (x / y * 8).floor(), x, y, seed=seed, explore=False)
-    assert not report.findings, report
+    after = EVEN_STEPS[name]
+    report = reverse(lambda x, y: after((x / y * 8).floor()), x, y, seed=seed, explore=False)
+    assert report.verdicts["reverse"] == "pass", report
 
 
-def test_a_lost_gradient_behind_a_cast_to_bf16_with_whole_outputs():
-    cast = operator(lambda x: (1e5 * x).bfloat16().float(), lambda grad, x: 0 * grad, only=F32)
+@pytest.mark.parametrize("dtype", [F32, F64])
+@pytest.mark.parametrize("top", [258.5, 2050.5])
+def test_whole_numbers_that_happen_to_fit_half_precision_are_no_cast(top, dtype):
+    x = torch.linspace(0.1, 0.9, 20, dtype=dtype) * top
+    x[0] = top
+    assert not reverse(torch.floor, x, explore=False).findings
+
+
+HIDDEN_CASTS = {
+    "whole": lambda x: (1e5 * x).bfloat16().float(),
+    "whole and shifted": lambda x: (1e5 * x).bfloat16().float() + 1,
+    "alike at every scale": lambda x: 0.1 * (x / x.norm()).bfloat16().float(),
+    "summed": lambda x: (x / x.norm()).bfloat16().float().sum(),
+}
+
+
+@pytest.mark.parametrize("name", HIDDEN_CASTS)
+def test_a_lost_gradient_behind_a_cast_to_bf16_is_no_even_staircase(name):
+    cast = operator(HIDDEN_CASTS[name], lambda grad, x: torch.zeros_like(x), only=F32)
     assert reverse(cast, torch.randn(5), explore=False).verdicts["reverse"] == "fail"

@@ -7,6 +7,7 @@ use super::ordinary::{ordinary, scale};
 use crate::eval::Call;
 use crate::model::{DType, Input, Rng, mix, signed};
 use crate::numerics::{Sum, jumps};
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
@@ -34,9 +35,7 @@ pub(super) fn working_format(call: &Call<'_>) -> DType {
     let mut has_jumps = |format, share| {
         places_to_search(call).any(|places| {
             let near = near(share, rng).or_else(|| (share == 1.0).then(|| call.clone()));
-            near.is_some_and(|it| {
-                jumps_like(&it, places, format, rng).is_some() && (share == 1.0 || !counts(&it))
-            })
+            near.is_some_and(|it| jumps_like(&it, places, format, rng).is_some())
         })
     };
     // The steps of half precision shrink with the input. Those of `round(100 * x)` do not.
@@ -45,15 +44,6 @@ pub(super) fn working_format(call: &Call<'_>) -> DType {
         false => has_jumps(format, 1.0),
     };
     exact.or_else(|| formats().find(shown)).unwrap_or(own)
-}
-
-/// Whether the outputs are whole numbers, though their dtype has room for fractions. At small inputs
-/// that marks steps of the function's own: those of `floor(x / y)` shrink as a cast's do.
-fn counts(call: &Call<'_>) -> bool {
-    let has_room = |y: f64| y.abs() * call.format().epsilon() < 1.0 / 16.0;
-    heights(call)
-        .into_iter()
-        .all(|y| y.fract() == 0.0 && has_room(y))
 }
 
 /// `call` at a random point of this magnitude, if it is as finite there.
@@ -85,10 +75,15 @@ fn casts_inputs_to(call: &Call<'_>, format: DType) -> bool {
     changed > 1
 }
 
-/// The changes of all outputs, when the inputs' real numbers grow by `growth(place)` of themselves.
-fn changes(call: &Call<'_>, growth: impl Fn(usize) -> f64) -> Option<Vec<f64>> {
+/// `call` where the inputs' real numbers have grown by `growth(place)` of themselves.
+fn grown<'a>(call: &Call<'a>, growth: impl Fn(usize) -> f64) -> Option<Call<'a>> {
     call.view.session.ensure_calls()?;
-    let moved = call.at(&call.mapped(|place, x| x + growth(place) * x))?;
+    call.at(&call.mapped(|place, x| x + growth(place) * x))
+}
+
+/// The changes of all outputs on the way there.
+fn changes(call: &Call<'_>, growth: impl Fn(usize) -> f64) -> Option<Vec<f64>> {
+    let moved = grown(call, growth)?;
     let change = |(a, b): (f64, f64)| Some(a - b).filter(|it| it.is_finite()).unwrap_or(0.0);
     let pairs = heights(&moved).into_iter().zip(heights(call));
     Some(pairs.map(change).collect())
@@ -127,24 +122,35 @@ fn is_smooth(call: &Call<'_>, format: DType, rng: &mut Rng) -> bool {
 /// step need it in their highest binade alone.
 fn outputs_are_numbers_of(call: &Call<'_>, format: DType) -> bool {
     let (mut binades, rng) = (BTreeMap::new(), &mut Rng::new(0, "outputs"));
-    let mut fits = |y: f64| {
-        if y.is_normal() {
-            let needs_last = binades.entry(format.ulp(y).to_bits()).or_insert(false);
-            *needs_last |= (y / format.ulp(y)).abs() % 2.0 == 1.0;
-        }
-        !y.is_finite() || format.round(y) == y
-    };
+    let fit = |ys: &[f64]| ys.iter().all(|&y| !y.is_finite() || format.round(y) == y);
     // A tiny input may leave all outputs at 0, so some points are not tiny.
     let shares = [Some(1.0), Some(0.25), Some(4.0), None].into_iter().cycle();
     let magnitude = |share: Option<f64>, it: &Input| share.map_or(1.0, |x| x * scale(it).min(1.0));
     let others = shares
         .take(16)
         .filter_map(|share| at(call, |it| magnitude(share, it), rng));
-    let all_fit = std::iter::once(call.clone())
-        .chain(others)
-        .all(|it| heights(&it).into_iter().all(&mut fits));
+    let mut highest = (0.0, call.clone());
+    for point in std::iter::once(call.clone()).chain(others) {
+        let ys = heights(&point);
+        if !fit(&ys) {
+            return false;
+        }
+        for y in ys.into_iter().filter(|y| y.is_normal()) {
+            let needs_last = binades.entry(format.ulp(y).to_bits()).or_insert(false);
+            *needs_last |= (y / format.ulp(y)).abs() % 2.0 == 1.0;
+            if format.ulp(y) > highest.0 {
+                highest = (format.ulp(y), point.clone());
+            }
+        }
+    }
+    // The few outputs in the highest binade may fit by luck, but not all around their point.
+    let fits_nearby = |_| {
+        let (point, salt) = (&highest.1, rng.bits());
+        let nudged = grown(point, |place| signed(mix(salt ^ place as u64)) / 32.0);
+        nudged.is_none_or(|it| fit(&heights(&it)))
+    };
     let mut lower = binades.values().take(binades.len().max(2) - 1);
-    all_fit && lower.any(|&needs_last| needs_last)
+    lower.any(|&needs_last| needs_last) && (0..16).all(fits_nearby)
 }
 
 /// For each element that is searched, the places of the input that it is drawn from.
@@ -202,7 +208,13 @@ fn jumps_like(call: &Call<'_>, places: Range<usize>, format: DType, rng: &mut Rn
         let moving = far.iter().zip(values).filter(|it| *it.0 != 0.0);
         moving.map(|(change, y)| change.signum() * y).collect()
     };
-    let sample = |step| Some(weighted(along(step)?).total);
+    let least_move = Cell::new(f64::INFINITY);
+    let sample = |step| {
+        let changes = along(step)?;
+        let moves = changes.iter().map(|it| it.abs()).filter(|&it| it > 0.0);
+        least_move.set(moves.fold(least_move.get(), f64::min));
+        Some(weighted(changes).total)
+    };
     let length = ULPS * format.epsilon();
     // The rounding of the next finer format is no jump.
     let finer = [DType::F64, DType::F32][usize::from(format.is_half())];
@@ -211,5 +223,25 @@ fn jumps_like(call: &Call<'_>, places: Range<usize>, format: DType, rng: &mut Rn
     let slope = jumps::slope_between(&sample, 0.0, length, length / 64.0)?;
     // Rounding's jumps carry the rise. Those of a sawtooth, such as `fmod`, take it back.
     let is_sawtooth = (slope * FAR).abs() > 2.0 * weighted(far.clone()).total;
-    jumps::dense(&sample, slope, length, least).filter(|_| !is_sawtooth)
+    let jump = jumps::dense(&sample, slope, length, least).filter(|_| !is_sawtooth)?;
+    // The jump is a sum over the outputs, whose own steps may be smaller.
+    let step = least_move.get().min(jump);
+    let is_own = format.is_half() && step > rounding && has_even_steps(call, step);
+    (!is_own).then_some(jump)
+}
+
+/// Whether the outputs change by whole multiples of `step` alone, however unlike the elements are in
+/// size. Those of `floor(x / y)` do, whereas a cast has finer steps for the smaller numbers.
+fn has_even_steps(call: &Call<'_>, step: f64) -> bool {
+    /// At each of this many points, every element is smaller by a factor of its own, up to `SPREAD`.
+    const POINTS: usize = 6;
+    const SPREAD: f64 = 16.0;
+    let rng = &mut Rng::new(0, "even steps");
+    let is_multiple = |change: f64| (change / step - (change / step).round()).abs() < 1.0 / 16.0;
+    (0..POINTS).all(|_| {
+        let salt = rng.bits();
+        let share = |place| 2.0 * signed(mix(salt ^ place as u64)).abs() - 1.0;
+        let changes = changes(call, |place| SPREAD.powf(-share(place)) - 1.0);
+        changes.is_some_and(|it| it.into_iter().all(is_multiple))
+    })
 }
