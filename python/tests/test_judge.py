@@ -295,7 +295,7 @@ EVEN_STEPS = {
 
 
 @pytest.mark.parametrize("dtype", [F32, F64])
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("name", EVEN_STEPS)
 def test_the_even_steps_of_a_quotient_are_no_cast(name, dtype, seed):
     x, y = torch.randn(10, 5, dtype=dtype), torch.tensor(0.617, dtype=dtype)
