@@ -9,6 +9,7 @@ use std::{fs, thread};
 tests![
     each_death_is_an_error_with_its_case_and_no_other_result_is_lost,
     a_hang_is_an_error_with_its_case,
+    calls_that_end_just_within_the_timeout_add_up_to_an_error,
     a_death_that_does_not_repeat_is_still_an_error,
     ctrl_c_writes_a_partial_report_and_leaves_no_worker,
     killing_the_run_leaves_no_worker,
@@ -61,6 +62,14 @@ fn each_death_is_an_error_with_its_case_and_no_other_result_is_lost() {
 
 fn a_hang_is_an_error_with_its_case() {
     survive(&[("tan", "hung for 2s")], "--timeout 2");
+}
+
+fn calls_that_end_just_within_the_timeout_add_up_to_an_error() {
+    let folder = Folder::moody();
+    let line = format!("suite moody --op sinh {TESTS} --timeout 2");
+    folder.says(1, &line, "spent 6s in calls that each took over 500ms");
+    let replay = "replay gradvet-cases/sinh-reverse-f64.json --timeout 0.5";
+    folder.says(1, replay, "hung for 500ms");
 }
 
 fn a_death_that_does_not_repeat_is_still_an_error() {

@@ -69,6 +69,7 @@ fn misbehave(op: &str) {
             fs::write("hanging", "").unwrap();
             thread::sleep(Duration::from_secs(3600));
         }
+        "sinh" => thread::sleep(Duration::from_millis(700)),
         "log" => (0..500).for_each(|_| {
             hint::black_box(vec![1u8; 4 << 20].leak());
             thread::sleep(Duration::from_millis(1));

@@ -1,6 +1,7 @@
 //! Runs the suite in worker processes, so that no crash or hang of a library ends the run.
 
 mod campaign;
+mod patience;
 mod plan;
 mod process;
 mod protocol;
@@ -81,7 +82,8 @@ impl<'a> Workers<'a> {
         self
     }
 
-    /// How long one call of the library may take before it counts as a hang.
+    /// How long one call of the library may take before it counts as a hang. A test's calls that
+    /// each take over a quarter of this may take three times this together.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.timeout = timeout;
         self

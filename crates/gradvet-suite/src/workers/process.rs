@@ -1,5 +1,6 @@
 //! One worker process, seen from outside: its messages, and the ways in which it can die.
 
+use super::patience::Patience;
 use super::protocol::{self, Reply, Request};
 use super::{Halt, Workers};
 use crate::file::MEBIBYTE;
@@ -58,7 +59,7 @@ pub(super) struct Process {
     input: ChildStdin,
     lines: Receiver<Line>,
     printed: VecDeque<String>,
-    timeout: Duration,
+    patience: Patience,
     memory_limit: u64,
     memory_at_start: u64,
     last_weighed: Instant,
@@ -80,7 +81,7 @@ impl Process {
                 ));
             }
         };
-        process.timeout = workers.timeout;
+        process.patience = Patience::new(workers.timeout);
         process.memory_at_start = process.memory();
         process.memory_limit = workers.memory_limit;
         Ok((process, library))
@@ -110,7 +111,7 @@ impl Process {
             child,
             lines,
             printed: VecDeque::new(),
-            timeout: workers.timeout.max(LEAST_TIME_TO_START),
+            patience: Patience::new(workers.timeout.max(LEAST_TIME_TO_START)),
             memory_limit: u64::MAX,
             memory_at_start: 0,
             last_weighed: Instant::now(),
@@ -119,6 +120,7 @@ impl Process {
 
     pub fn send(&mut self, request: &Request) {
         self.printed.clear();
+        self.patience.renew();
         // A worker that cannot be written to is dead, which `receive` finds and describes.
         let _ = protocol::send(&mut self.input, request);
     }
@@ -136,7 +138,10 @@ impl Process {
                 break format!("took more than {limit} MiB of memory, and was stopped");
             }
             match line {
-                Ok(Line::Reply(Ok(reply))) => return Ok(reply),
+                Ok(Line::Reply(Ok(reply))) => {
+                    self.patience.count(waiting_since.elapsed());
+                    return Ok(reply);
+                }
                 Ok(Line::Reply(Err(_))) => break self.end_or("garbled its answer"),
                 Ok(Line::Printed(text)) => self.remember(text),
                 Err(RecvTimeoutError::Disconnected) => break self.end_or("closed its output"),
@@ -147,8 +152,8 @@ impl Process {
                     }
                 }
             }
-            if waiting_since.elapsed() > self.timeout {
-                break format!("hung for {:?}, and was stopped", self.timeout);
+            if let Some(how) = self.patience.lost(waiting_since.elapsed()) {
+                break how;
             }
         };
         let last_words = self.last_words();
@@ -184,7 +189,7 @@ impl Process {
     /// How the process ended, or `otherwise` if it does not.
     fn end_or(&mut self, otherwise: &str) -> String {
         let since = Instant::now();
-        while since.elapsed() < self.timeout {
+        while since.elapsed() < self.patience.timeout() {
             if let Ok(Some(status)) = self.child.try_wait() {
                 return ending(status);
             }
